@@ -1,0 +1,1 @@
+"""What the kernels are written with: compilation policy, vector types and threads."""

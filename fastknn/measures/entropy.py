@@ -1,0 +1,169 @@
+"""Differential entropy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastknn.jit.parallel import threads
+from fastknn.measures.estimate import Estimate, stack, standard_error, with_gaps
+from fastknn.measures.named_entropy import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe, named_entropy
+from fastknn.samples import options
+from fastknn.samples.columns import complete_rows, take_rows
+from fastknn.samples.faults import raise_fault
+from fastknn.samples.tables import Table, as_table
+from fastknn.samples.ties import Untied
+
+METHODS = ("auto", "clipped", "kl")
+
+
+def entropy(
+    x: ArrayLike,
+    *,
+    k: int = 4,
+    method: str = "auto",
+    p: float = np.inf,
+    bounds: Any = None,
+    period: Any = None,
+    rescale: bool | None = None,
+    base: float | None = None,
+    ties: str = "spread",
+    nan_policy: str = "raise",
+    rng: Any = None,
+    workers: int | None = None,
+    full_output: bool = False,
+) -> Any:
+    """Estimate the differential entropy of the law that the rows of `x` were drawn from.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,), (n, d) or (..., n, d)
+        Rows are samples. Leading axes are a batch, with an estimate for each frame.
+    k : int
+        Which neighbour's distance to use.
+    method : {"auto", "clipped", "kl"}
+        ``"kl"`` is the classical estimator [1]_, and ``"clipped"`` corrects it at the edges of the
+        support [2]_. ``"auto"`` does not depend on units, and is by far the most accurate.
+    p : float
+        The Minkowski norm, for ``"kl"`` only.
+    bounds : None, "trim" or (low, high)
+        The support. By default, the sample's box, slightly widened. ``"trim"`` takes the box as it
+        is and leaves out the rows on its surface. Known limits are numbers or one per column,
+        infinite where open.
+    period : float or sequence, optional
+        The length after which an axis wraps around: one for all, or one each with None where open.
+    rescale : bool, optional
+        For a named method: search with every column at unit standard deviation. The result is
+        still in the units of `x`.
+    base : float, optional
+        The base of the logarithm. By default e, for nats.
+    ties : {"spread", "keep", "raise"}
+        ``"spread"`` takes copied rows as weights, spreads rounded values over their cells, and
+        refuses point masses. ``"keep"`` applies a named formula as it is. ``"raise"`` refuses any
+        value that repeats in its column.
+    nan_policy : {"raise", "omit"}
+        ``"omit"`` leaves out the rows with a missing value.
+    rng : int or numpy.random.Generator, optional
+        For spreading ties. By default, the same call gives the same bits.
+    workers : int, optional
+        The most threads to use. By default, Numba's thread count.
+    full_output : bool
+        Return an `Estimate`, with the standard error and the local values.
+
+    Returns
+    -------
+    float, ndarray or Estimate
+
+    References
+    ----------
+    .. [1] Kozachenko and Leonenko (1987), in the form of Kraskov et al. (2004).
+    .. [2] Charzyńska and Gambin (2016), Entropy 18(1):13.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(100_000, 2))
+    >>> round(entropy(x), 1)  # log(2 pi e)
+    2.8
+    """
+    table = as_table(x, "x", in_place=method != "auto" and period is None)
+    recipe = make_recipe(table.values.shape[-1], k, method, p, bounds, period, rescale, ties, rng)
+    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    unit = options.nats_per_unit(base)
+    shape = table.values.shape[:-2]
+    with threads(options.check_workers(workers)):
+        if not shape:
+            return _estimate(table, method, recipe, omit, unit, full_output)
+        frames = [
+            _estimate(table.frame(at), method, recipe, omit, unit, full_output)
+            for at in np.ndindex(shape)
+        ]
+    return stack(frames, shape) if full_output else np.reshape(frames, shape)
+
+
+def make_recipe(
+    d: int, k: Any, method: Any, p: Any, bounds: Any, period: Any, rescale: Any, ties: Any, rng: Any
+) -> Recipe:
+    """Check the options, alone and together."""
+    options.one_of(method, "method", METHODS)
+    p, periods = options.check_p(p), options.check_period(period, d)
+    if p != np.inf and method != "kl":
+        raise ValueError(
+            f"method={method!r} works in the maximum norm: use method='kl' with p={p:g}"
+        )
+    if p != np.inf and len(periods):
+        raise ValueError("with a period, entropy works in the maximum norm: leave p at inf")
+    if bounds is not None and method == "kl":
+        raise ValueError("method='kl' takes no account of bounds: use method='clipped'")
+    trim = isinstance(bounds, str) and bounds == "trim"
+    if method == "auto" and (trim or rescale is not None and not rescale or ties == "keep"):
+        option = "bounds='trim'" if trim else "ties='keep'" if ties == "keep" else "rescale=False"
+        raise ValueError(f"{option} belongs to a named method: use method='clipped'")
+
+    if bounds is None or trim:
+        low, high = np.full(d, -np.inf), np.full(d, np.inf)
+        support = UNBOUNDED if method == "kl" else TRIMMED if trim else WIDENED
+    else:
+        (low, high), support = options.check_bounds(bounds, d), KNOWN
+        if len(periods):
+            low[periods < np.inf], high[periods < np.inf] = -np.inf, np.inf
+    k, tie_rule = options.whole_number(k, "k"), options.one_of(ties, "ties", options.TIES)
+    return Recipe(
+        k,
+        p,
+        support,
+        low,
+        high,
+        periods,
+        bool(rescale) or method == "auto",
+        tie_rule,
+        options.seed_of(rng),
+    )
+
+
+def _estimate(
+    table: Table, method: str, recipe: Recipe, omit: bool, unit: float, full: bool
+) -> Any:
+    n = len(table.values)
+    rows = complete_rows(table.values) if omit else None
+    if rows is not None and len(rows) < n:
+        table = table.without_missing(take_rows(table.values, rows))
+    sample, value, local = named_entropy(table.values, recipe, bool(full))
+    raise_fault(sample.fault, table)
+    if not full:
+        return value / unit
+    stderr = standard_error(local, sample.copies.groups)
+    used = int(np.count_nonzero(~np.isnan(local)))
+    notes = _notes(table, sample, n)
+    return Estimate(
+        value / unit, stderr / abs(unit), with_gaps(local / unit, rows, n), method, used, notes
+    )
+
+
+def _notes(table: Table, sample: Untied, n: int) -> tuple[str, ...]:
+    missing, copies = n - len(table.values), len(table.values) - len(sample.x)
+    notes = [f"left out {missing} rows with missing values"] if missing else []
+    notes += [f"took {copies} copied rows as weights"] if copies else []
+    notes += [
+        f"spread the ties in {table.describe(j)}" for j in np.flatnonzero(sample.spread).tolist()
+    ]
+    return tuple(notes)

@@ -1,0 +1,152 @@
+"""The named entropy estimators from end to end, for Python and for compiled code alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.estimators.averaging import mean_of
+from fastknn.estimators.clipped import Support, radii_to_clipped
+from fastknn.estimators.kl import radii_to_kl
+from fastknn.estimators.weights import weigh_copies
+from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.samples.columns import deviations, divide_columns, ranges, wrap
+from fastknn.samples.copies import Copies
+from fastknn.samples.faults import (
+    ALL_TRIMMED,
+    INSEPARABLE,
+    NONE,
+    OUTSIDE_BOUNDS,
+    TOO_FEW_DISTINCT,
+    Fault,
+    check_sample,
+)
+from fastknn.samples.options import RAISE, SPREAD
+from fastknn.samples.ties import Untied, as_it_is, first_tie, looks_tied, untie
+from fastknn.search.grid import Grid, extent, root_of
+from fastknn.search.index import build_index, choose_metric, in_row_order, kth_distances
+
+# What the support is taken to be. UNBOUNDED gives the classical estimator.
+UNBOUNDED, WIDENED, TRIMMED, KNOWN = range(4)
+
+
+class Recipe(NamedTuple):
+    k: int
+    p: float
+    support: int
+    low: Floats  # one per column, infinite unless KNOWN
+    high: Floats
+    period: Floats  # one per column, or empty
+    rescale: bool
+    ties: int
+    seed: int
+
+
+class Outcome(NamedTuple):
+    sample: Untied  # what was searched, and the fault if there is no value
+    value: float
+    local: Floats  # in row order, if asked for
+
+
+@portable
+def named_entropy(x: Floats, recipe: Recipe, with_local: bool) -> Outcome:
+    sample = as_it_is(x, check(x, recipe))
+    if sample.fault.code:
+        return Outcome(sample, np.nan, np.empty(0))
+    x = wrap(x, recipe.period)
+    # Ties mostly show in the index, so the sample is tried as it is before any column is sorted.
+    wary = recipe.ties == SPREAD
+    while True:
+        value, local = _estimate(x, sample.copies, recipe, wary, with_local)
+        if not wary or len(local) and value != -np.inf:
+            break
+        sample, wary = without_ties(x, recipe), False
+        if sample.fault.code:
+            return Outcome(sample, np.nan, np.empty(0))
+        x = sample.x
+    if np.isnan(value) or value == -np.inf and recipe.ties == SPREAD:
+        fault = Fault(ALL_TRIMMED if np.isnan(value) else INSEPARABLE, 0, 0.0)
+        return Outcome(as_it_is(x, fault), np.nan, np.empty(0))
+    return Outcome(sample, value, local)
+
+
+@portable
+def check(x: Floats, recipe: Recipe) -> Fault:
+    fault = check_sample(x, recipe.k + 1)
+    if fault.code == NONE and recipe.support == KNOWN:
+        low, high = ranges(x)
+        for column in range(x.shape[1]):
+            if low[column] < recipe.low[column]:
+                return Fault(OUTSIDE_BOUNDS, column, low[column])
+            if high[column] > recipe.high[column]:
+                return Fault(OUTSIDE_BOUNDS, column, high[column])
+    return first_tie(x) if fault.code == NONE and recipe.ties == RAISE else fault
+
+
+@portable
+def without_ties(x: Floats, recipe: Recipe) -> Untied:
+    sample = untie(x, recipe.low, recipe.high, recipe.seed)
+    if len(sample.x) <= recipe.k:
+        return as_it_is(x, Fault(TOO_FEW_DISTINCT, 0, float(len(sample.x))))
+    return Untied(sample.fault, wrap(sample.x, recipe.period), sample.copies, sample.spread)
+
+
+@portable
+def _estimate(
+    x: Floats, copies: Copies, recipe: Recipe, wary: bool, with_local: bool
+) -> tuple[float, Floats]:
+    """The value and the local values; which are empty if `wary` and the sample looks tied."""
+    log_scale = 0.0
+    if recipe.rescale:
+        scales = deviations(x, recipe.period)
+        x, (recipe, log_scale) = divide_columns(x, scales), _rescaled(recipe, scales)
+    metric = choose_metric(x, recipe.p, recipe.period, 0)
+    index = build_index(x, metric, with_local or len(copies.counts) > 0)
+    if wary and looks_tied(index):
+        return np.nan, np.empty(0)
+    local = kth_distances(index, recipe.k, metric)
+    radii_to_entropy(local, index, recipe, log_scale)
+    if len(copies.counts):
+        local = weigh_copies(
+            in_row_order(index, local), x, copies.counts, copies.groups, recipe.k, metric
+        )
+        return mean_of(local), local
+    return mean_of(local), in_row_order(index, local) if with_local else local
+
+
+@portable
+def radii_to_entropy(radii: Floats, index: Grid, recipe: Recipe, offset: float) -> None:
+    if recipe.support == UNBOUNDED and not len(recipe.period):
+        radii_to_kl(radii, index.size, index.points.shape[1], recipe.k, recipe.p, offset)
+    else:
+        radii_to_clipped(radii, index.points, index.size, recipe.k, _support(index, recipe), offset)
+
+
+@kernel
+def _rescaled(recipe: Recipe, scales: Floats) -> tuple[Recipe, float]:
+    low, high, period = recipe.low.copy(), recipe.high.copy(), recipe.period.copy()
+    log_scale = 0.0
+    for column in range(len(scales)):
+        low[column] /= scales[column]
+        high[column] /= scales[column]
+        if len(period):
+            period[column] /= scales[column]
+        log_scale += np.log(scales[column])
+    k, p, support, _, _, _, rescale, ties, seed = recipe
+    return Recipe(k, p, support, low, high, period, rescale, ties, seed), log_scale
+
+
+@kernel
+def _support(index: Grid, recipe: Recipe) -> Support:
+    d = index.points.shape[1]
+    low, high, widest = np.empty(d), np.empty(d), np.empty(d)
+    for axis in range(d):
+        widest[axis] = recipe.period[axis] if len(recipe.period) else np.inf
+        low[axis], high[axis] = recipe.low[axis], recipe.high[axis]
+        if widest[axis] == np.inf and (recipe.support == WIDENED or recipe.support == TRIMMED):
+            least, most = index.points[0, 0], index.points[index.size - 1, 0]
+            if index.cells:
+                least, most = extent(index, root_of(index), axis)
+            # The expected gap between a uniform sample's extremes and the ends of its support.
+            margin = (most - least) / (index.size - 1) if recipe.support == WIDENED else 0.0
+            low[axis], high[axis] = least - margin, most + margin
+    return Support(low, high, widest, recipe.support == TRIMMED)

@@ -1,0 +1,1 @@
+"""From whatever a user passes to a checked float64 array."""

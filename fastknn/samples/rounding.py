@@ -1,0 +1,172 @@
+"""Undo rounding: spread each tied value evenly over the cell that it was rounded from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import choose, scramble, unsigned
+
+_LEAST_CONTINUOUS = 10  # fewer values than this are a lattice, whatever their counts
+MOST_POINT_MASSES = 4  # more spikes than this are heaps: some rows were rounded more coarsely
+_HEAP_HEIGHT = 4
+_HEAPED_SHARE = 0.05
+_UNEVENNESS = 0.05  # also the chance that two random gaps pass as even
+_AT_ONCE = 128
+
+
+class Tally(NamedTuple):
+    values: Floats  # distinct and ascending
+    counts: Integers
+
+
+@portable
+def tally(column: Floats) -> Tally:
+    values = column.astype(np.float64)
+    values.sort()
+    counts = np.empty(len(values), np.int32)
+    size = _count_runs(values, counts)
+    return Tally(values[:size], counts[:size])
+
+
+@kernel
+def _count_runs(values: Floats, counts: Integers) -> int:
+    run = start = 0
+    for i in range(len(values)):
+        new = values[i] != values[unsigned(run)]
+        run, start = run + new, choose(new, i, start)
+        values[unsigned(run)], counts[unsigned(run)] = values[i], i - start + 1
+    return run + 1
+
+
+@inlined
+def is_spike(count: int, beside: int, n: int) -> bool:
+    """Whether a value holds far more rows than those it is compared with, and enough to matter."""
+    return count >= max(20, 0.01 * n, 10 * beside)
+
+
+@inlined
+def _tallest_beside(counts: Integers, i: int) -> int:
+    tallest = 0
+    for j in range(max(i - 2, 0), min(i + 3, len(counts))):
+        tallest = max(tallest, counts[j] * (j != i))
+    return tallest
+
+
+@kernel
+def point_mass(counts: Integers, n: int) -> int:
+    """The position of the largest point mass in a tally of n rows, or -1."""
+    spikes, largest = 0, -1
+    for i in range(len(counts) if len(counts) >= _LEAST_CONTINUOUS else 0):
+        if is_spike(counts[i], 0, n) and is_spike(counts[i], _tallest_beside(counts, i), n):
+            spikes += 1
+            largest = i if largest < 0 or counts[i] > counts[largest] else largest
+    return largest if spikes <= MOST_POINT_MASSES else -1
+
+
+@kernel
+def is_regular(values: Floats, counts: Integers) -> bool:
+    """Whether tied values lie on a lattice, which may be warped, rather than at random."""
+    if len(values) < _LEAST_CONTINUOUS:
+        return True
+    # A heap is evenly spaced between other heaps, with untied values in the gaps.
+    tied = even = even_heaps = 0
+    last = before_last = -np.inf
+    for i in range(len(values)):
+        if counts[i] > 1:
+            tied += 1
+            even += 0 < i < len(values) - 1 and _is_even(values[i - 1], values[i], values[i + 1])
+            even_heaps += _is_even(before_last, last, values[i])
+            before_last, last = last, values[i]
+    by_chance = _UNEVENNESS * tied
+    return bool(max(even, even_heaps) > by_chance + 3 * np.sqrt(by_chance))
+
+
+@inlined
+def _is_even(a: float, b: float, c: float) -> bool:
+    return abs((c - b) - (b - a)) < _UNEVENNESS * (c - a)
+
+
+@portable
+def spread_column(
+    x: Floats, column: int, distinct: Tally, low: float, high: float, seed: int
+) -> None:
+    """Spread the ties of a column of `x` in place, within [low, high]. It is not constant."""
+    tied, reach = _cells(distinct.values, distinct.counts, len(x))
+    if len(tied):
+        _spread_rows(0, len(x), x, column, tied, reach, low, high, seed)
+
+
+@kernel
+def _cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats]:
+    """The tied values, and how far each one's cell reaches down and up.
+
+    A cell is as wide as the gap to the nearest other value; or for a heap, to the nearest heap.
+    """
+    tied, reach = np.empty(len(values)), np.empty((len(values), 2))
+    heaps = np.empty(len(values), np.int64)
+    size = heap_count = heaped_rows = 0
+    for i in range(len(values)):
+        if counts[i] > 1:
+            before = values[i] - values[i - 1] if i else np.inf
+            after = values[i + 1] - values[i] if i + 1 < len(values) else np.inf
+            tied[size] = values[i]
+            reach[size, 0] = (
+                before if _lattice_goes_on(values, counts, i, -1) else min(before, after)
+            ) / 2
+            reach[size, 1] = (
+                after if _lattice_goes_on(values, counts, i, 1) else min(before, after)
+            ) / 2
+            if counts[i] >= _HEAP_HEIGHT * _tallest_beside(counts, i):
+                heaps[heap_count] = size
+                heap_count, heaped_rows = heap_count + 1, heaped_rows + counts[i]
+            size += 1
+    if heap_count > MOST_POINT_MASSES and heaped_rows > _HEAPED_SHARE * n:
+        for h in range(heap_count):
+            before = tied[heaps[h]] - tied[heaps[h - 1]] if h else np.inf
+            after = tied[heaps[h + 1]] - tied[heaps[h]] if h + 1 < heap_count else np.inf
+            reach[heaps[h], 0] = reach[heaps[h], 1] = min(before, after) / 2
+    return tied[:size], reach[:size]
+
+
+@inlined
+def _lattice_goes_on(values: Floats, counts: Integers, i: int, side: int) -> bool:
+    """With significant digits the step changes at a value, whose cell is then wider on one side."""
+    if not 0 <= i + 2 * side < len(values) or 2 * counts[i + side] < counts[i]:
+        return False
+    return _is_even(side * values[i], side * values[i + side], side * values[i + 2 * side])
+
+
+@parallel(grain=4096)
+def _spread_rows(
+    start: int,
+    stop: int,
+    x: Floats,
+    column: int,
+    tied: Floats,
+    reach: Floats,
+    low: float,
+    high: float,
+    seed: int,
+) -> None:
+    stream = scramble(scramble(seed) + column)
+    values, places = x[:, column], np.empty(_AT_ONCE, np.uint64)
+    for first in range(start, stop, _AT_ONCE):
+        size, span = min(_AT_ONCE, stop - first), len(tied)
+        for i in range(size):
+            places[i] = 0
+        while span > 1:  # a bisection that the rows take in step, so that none waits for another
+            half = unsigned(span >> 1)
+            for i in range(size):
+                ahead = places[i] + half
+                places[i] = choose(tied[ahead] <= values[unsigned(first + i)], ahead, places[i])
+            span -= span >> 1
+        for i in range(size):
+            value = values[unsigned(first + i)]
+            least, most = (
+                max(value - reach[places[i], 0], low),
+                min(value + reach[places[i], 1], high),
+            )
+            moved = least + (most - least) * (scramble(stream + first + i) * 2.0**-63)
+            values[unsigned(first + i)] = choose(tied[places[i]] == value, moved, value)

@@ -1,0 +1,1 @@
+"""Exact neighbour distances and range counts. Nothing here knows of entropy."""

@@ -1,0 +1,154 @@
+"""The adaptive grid: rows in cells of eight, under a tree of tight boxes with eight children each.
+
+Nodes are numbered level by level: the cells first, the root last. A node's children are
+consecutive, and so are its points.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import aligned, unsigned
+from fastknn.jit.vectors import LANES, load, max_lane
+from fastknn.search.halving import CELL, arrange
+from fastknn.search.regions import deal
+
+LOW, HIGH = 0, 1
+BEGIN, END, CHILD, PARENT = range(4)
+BLOCK_LEVEL = 2  # every grid has it: nodes of up to 512 points
+MOST_LEVELS = 32
+MOST_ROWS = 2**31 - 1 - CELL
+
+
+class Grid(NamedTuple):
+    size: int
+    cells: int
+    points: Floats  # (size + 8, d): the sample in grid order, padded so that vectors can be read
+    rows: Integers  # each point's row in the sample
+    links: Integers  # (4, nodes + 8): the BEGIN and END of its points, first CHILD and PARENT
+    levels: Integers  # the first node of each level, and the number of nodes
+    boxes: Floats  # (nodes - cells, LOW or HIGH, d, 8): the boxes of each node's children
+
+
+@portable
+def build_grid(x: Floats) -> Grid:
+    """Index a finite (n, d) sample. The grid is the same at any number of threads."""
+    n, d = x.shape
+    points, rows = np.empty((n + CELL, d)), np.empty(n + CELL, np.int32)
+    edges = deal(x, points, rows)
+    arrange(0, len(edges) - 1, edges, points, rows)
+    levels = np.empty(MOST_LEVELS, np.int64)
+    levels = levels[: _link(edges, levels, np.empty((4, 0), np.int32))]
+    cells, nodes = levels[1], levels[-1]
+    links = np.zeros((4, nodes + LANES), np.int32)
+    _link(edges, levels, links)
+    boxes = aligned((nodes - cells) * 2 * d * LANES, np.float64).reshape((-1, 2, d, LANES))
+    grid = Grid(n, cells, points, rows, links, levels, boxes)
+    _bound_cells(cells, levels[2], grid)
+    _bound_nodes(grid)
+    return grid
+
+
+@inlined
+def root_of(grid: Grid) -> int:
+    return grid.levels[len(grid.levels) - 1] - 1
+
+
+@inlined
+def points_of(grid: Grid, node: int) -> tuple[int, int]:
+    return grid.links[BEGIN, unsigned(node)], grid.links[END, unsigned(node)]
+
+
+@inlined
+def extent(grid: Grid, node: int, axis: int) -> tuple[float, float]:
+    """The lowest and highest coordinate under a node that is not a cell."""
+    d = grid.points.shape[1]
+    at = ((node - grid.cells) * 2 * d + axis) * LANES
+    return -max_lane(0.0 - load(grid.boxes, at)), max_lane(load(grid.boxes, at + d * LANES))
+
+
+@kernel
+def _link(edges: Integers, levels: Integers, links: Integers) -> int:
+    """Group the points by eight, then the groups, and so on; return the length of `levels`.
+
+    A node that straddled a cut between regions would have a loose box, so regions join only whole,
+    with their siblings. Without room in `links`, the nodes are just counted.
+    """
+    regions = len(edges) - 1
+    below = np.empty(regions + 1, np.int64)  # where each region starts in the level below
+    for region in range(regions + 1):
+        below[region] = edges[region]
+    node = level = levels[0] = 0
+    while level <= BLOCK_LEVEL or node - levels[level - 1] > 1:
+        region = 0
+        while region < regions:
+            span = 1
+            while level and span < regions and not region & span:
+                if below[region + 2 * span] - below[region] > 8:
+                    break
+                span *= 2
+            begin, end = below[region], below[region + span]
+            below[region] = node
+            for first in range(begin, end, 8):
+                if links.shape[1]:
+                    _adopt(links, node, first, min(first + 8, end), level)
+                node += 1
+            for joined in range(region + 1, region + span):
+                below[joined] = node
+            region += span
+        level += 1
+        levels[level] = below[regions] = node
+    if links.shape[1]:
+        links[PARENT, node - 1], links[CHILD, node] = node, node - 1
+    return level + 1
+
+
+@inlined
+def _adopt(links: Integers, node: int, first: int, end: int, level: int) -> None:
+    if level == 0:
+        links[BEGIN, node], links[END, node] = first, end
+        return
+    links[BEGIN, node], links[END, node] = links[BEGIN, first], links[END, end - 1]
+    links[CHILD, node] = first
+    for child in range(unsigned(first), unsigned(end)):
+        links[PARENT, child] = node
+
+
+@parallel(grain=256)
+def _bound_cells(start: int, stop: int, grid: Grid) -> None:
+    """A missing child gets an empty box, which is infinitely far from everything."""
+    points, links, boxes = grid.points, grid.links, grid.boxes
+    for node in range(start, stop):
+        for lane in range(LANES):
+            cell = unsigned(links[CHILD, unsigned(node)] + lane)
+            present = cell < links[CHILD, unsigned(node + 1)]
+            begin, last = links[BEGIN, cell], links[END, cell] - 1
+            for axis in range(unsigned(points.shape[1])):
+                low, high = np.inf, -np.inf
+                if present:
+                    for i in range(CELL):
+                        value = points[unsigned(min(begin + i, last)), axis]
+                        low, high = min(low, value), max(high, value)
+                at = unsigned(node - grid.cells)
+                boxes[at, LOW, axis, lane], boxes[at, HIGH, axis, lane] = low, high
+
+
+@kernel
+def _bound_nodes(grid: Grid) -> None:
+    """Bound the levels above the cells, and fill the padding with copies of the last point."""
+    d = grid.points.shape[1]
+    for node in range(grid.levels[2], grid.levels[-1]):
+        for lane in range(LANES):
+            child = grid.links[CHILD, node] + lane
+            for axis in range(d):
+                low, high = np.inf, -np.inf
+                if child < grid.links[CHILD, node + 1]:
+                    low, high = extent(grid, child, axis)
+                grid.boxes[node - grid.cells, LOW, axis, lane] = low
+                grid.boxes[node - grid.cells, HIGH, axis, lane] = high
+    for i in range(grid.size, len(grid.points)):
+        grid.rows[i] = grid.rows[grid.size - 1]
+        for axis in range(d):
+            grid.points[i, axis] = grid.points[grid.size - 1, axis]

@@ -1,0 +1,136 @@
+"""Deal a large sample into regions that fit the cache, by cuts found on a subsample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import scramble, unsigned
+from fastknn.jit.vectors import LANES
+from fastknn.search.halving import halve, new_ordering
+
+REGION_ROWS = 8192
+_MOST_LEVELS = 12  # more regions would be more places to write to than the cache can follow
+_DRAWS_PER_REGION = 32
+_STRIPE_ROWS_PER_REGION = 128
+_ROWS_AT_ONCE = 512
+
+
+class _Cuts(NamedTuple):
+    """A binary tree in which node i has the children 2i and 2i + 1."""
+
+    axis: Integers
+    value: Floats  # rows above it go to the second child
+
+
+@portable
+def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
+    """Copy `x` into `points` region by region, note each row's origin, and return the edges."""
+    n = len(x)
+    levels = 0
+    while REGION_ROWS << levels < n and levels < _MOST_LEVELS:
+        levels += 1
+    regions = 1 << levels
+    stripe = max(_STRIPE_ROWS_PER_REGION * regions, REGION_ROWS)
+    stripes = (n + stripe - 1) // stripe
+    cuts = _Cuts(np.empty(regions, np.uint32), np.empty(regions))
+    labels = np.empty(n, np.uint16)
+    places = np.empty((stripes, regions), np.int64)
+    edges = np.empty(regions + 1, np.int64)
+    if levels:
+        _plan(x, cuts)
+    _label(0, stripes, stripe, x, cuts, levels, labels, places)
+    _accumulate(places, edges)
+    _move(0, stripes, stripe, x, labels, places, points, rows)
+    return edges
+
+
+@kernel
+def _plan(x: Floats, cuts: _Cuts) -> None:
+    regions = len(cuts.axis)
+    size = regions * _DRAWS_PER_REGION
+    drawn = np.empty((size + LANES, x.shape[1]))
+    ordering = new_ordering(size)
+    stride = len(x) // size
+    for i in range(size):
+        row = i * len(x) // size + scramble(i) % stride
+        for axis in range(x.shape[1]):
+            drawn[i, axis] = x[row, axis]
+    span, low = size, 0
+    for node in range(1, regions):
+        cut = low + span // 2
+        axis = halve(drawn, ordering, low, cut, low + span)
+        value = drawn[ordering.order[cut], axis]
+        # Rows on the cut stay together, on the side where they unbalance it least.
+        balance = 0
+        for i in range(low, low + span):
+            other = drawn[ordering.order[i], axis]
+            balance += (other > value) - (other < value)
+        cuts.axis[node] = axis
+        cuts.value[node] = value if balance >= 0 else np.nextafter(value, -np.inf)
+        low += span
+        if low == size:
+            span, low = span // 2, 0
+
+
+@parallel(grain=1)
+def _label(
+    start: int,
+    stop: int,
+    stripe: int,
+    x: Floats,
+    cuts: _Cuts,
+    levels: int,
+    labels: Integers,
+    counts: Integers,
+) -> None:
+    regions = len(cuts.axis)
+    for number in range(start, stop):
+        for region in range(regions):
+            counts[number, region] = 0
+        end = min((number + 1) * stripe, len(x))
+        for first in range(number * stripe, end, _ROWS_AT_ONCE):
+            batch = range(unsigned(first), unsigned(min(first + _ROWS_AT_ONCE, end)))
+            for i in batch:
+                labels[i] = 1
+            # Level by level, so that no step waits for the one before it.
+            for _ in range(levels):
+                for i in batch:
+                    node = labels[i]
+                    labels[i] = 2 * node + (x[i, cuts.axis[node]] > cuts.value[node])
+            for i in batch:
+                labels[i] -= regions
+                counts[unsigned(number), labels[i]] += 1
+
+
+@kernel
+def _accumulate(places: Integers, edges: Integers) -> None:
+    """Turn the counts of each stripe and region into the place where its rows start."""
+    total = edges[0] = 0
+    for region in range(places.shape[1]):
+        for number in range(len(places)):
+            places[number, region], total = total, total + places[number, region]
+        edges[region + 1] = total
+
+
+@parallel(grain=1)
+def _move(
+    start: int,
+    stop: int,
+    stripe: int,
+    x: Floats,
+    labels: Integers,
+    places: Integers,
+    points: Floats,
+    rows: Integers,
+) -> None:
+    d = unsigned(x.shape[1])
+    for number in range(unsigned(start), unsigned(stop)):
+        first = np.int64(number) * stripe
+        for i in range(unsigned(first), unsigned(min(first + stripe, len(x)))):
+            place = unsigned(places[number, labels[i]])
+            places[number, labels[i]] += 1
+            rows[place] = i
+            for axis in range(d):
+                points[place, axis] = x[i, axis]

@@ -1,0 +1,238 @@
+"""Nearest neighbours in many dimensions: slab bitmaps sieve the points, and survivors are measured.
+
+A block of queries meets one block of points at a time, so that its bitmaps stay in the cache. Each
+stage fills a list for the next, since branching on single queries would mostly be mispredicted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.jit.compiling import Floats, Integers, inlined
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import aligned, just_above, lowest_bit, unsigned
+from fastknn.jit.vectors import (
+    LANES,
+    bits,
+    full_vector,
+    lane_numbers,
+    load,
+    max_lane,
+    maximum,
+    minimum,
+    shifted,
+    store,
+    where,
+)
+from fastknn.search.grid import BLOCK_LEVEL, CHILD, HIGH, LOW, PARENT, Grid, points_of, root_of
+from fastknn.search.lanes import Job
+from fastknn.search.metric import OTHER_SAMPLE
+from fastknn.search.slabs import BLOCK, Slabs, bitmaps_at, slabs_of
+from fastknn.search.worklist import WALK_ROOM, append
+
+
+class _Room(NamedTuple):
+    columns: Floats  # (d, BLOCK): the queries
+    reach: Floats  # (BLOCK,): each one's k-th distance so far
+    best: Floats  # (BLOCK, k rounded up to whole vectors), ascending
+    labels: Integers  # the rows that go with `best`
+    ends: Integers  # (BLOCK / 8, d, 2, 8): the two bitmaps that bound each query on each axis
+    words: Integers  # (BLOCK, 8): the survivors of each query that has any
+    groups: Integers
+    alive: Integers
+    pending: Integers  # the words that are not yet empty
+    stack: Integers
+
+
+@parallel(grain=1)
+def sieve_blocks(
+    start: int, stop: int, grid: Grid, slabs: Slabs, queries: Grid, theiler: int, job: Job
+) -> None:
+    """Answer a range of blocks of queries, given upper bounds in `job.distances[:, -1]`."""
+    d, width = grid.points.shape[1], (job.k + LANES - 1) // LANES * LANES
+    room = _Room(
+        aligned(d * BLOCK, np.float64),
+        aligned(BLOCK, np.float64),
+        aligned(BLOCK * width, np.float64),
+        aligned(BLOCK * width, np.int64),
+        np.empty(2 * d * BLOCK, np.int16),
+        aligned((BLOCK + 1) * LANES, np.int64),
+        np.empty(BLOCK // LANES + 1, np.int32),
+        np.empty(BLOCK + LANES, np.int32),
+        np.empty((BLOCK + 1) * LANES, np.int32),
+        np.empty(WALK_ROOM, np.int32),
+    )
+    for block in range(start, stop):
+        _answer_block(grid, slabs, queries, queries.levels[BLOCK_LEVEL] + block, theiler, job, room)
+
+
+@inlined
+def _answer_block(
+    grid: Grid, slabs: Slabs, queries: Grid, home: int, theiler: int, job: Job, room: _Room
+) -> None:
+    first, end = points_of(queries, home)
+    count, width = end - first, len(room.best) // BLOCK
+    for q in range(BLOCK):
+        i = unsigned(min(first + q, end - 1))
+        for axis in range(grid.points.shape[1]):
+            room.columns[unsigned(axis * BLOCK + q)] = queries.points[i, axis]
+        room.reach[q] = just_above(job.distances[i, -1]) if q < count else 0.0
+        for at in range(q * width, (q + 1) * width, LANES):
+            store(room.best, at, full_vector(room.reach[q]))
+    if theiler == OTHER_SAMPLE:
+        cell = job.homes[queries.links[CHILD, queries.links[CHILD, home]]]
+        home = grid.links[PARENT, grid.links[PARENT, cell]]
+
+    room.stack[0], top, searched = home, 1, home
+    while top or searched != root_of(grid):
+        if top:
+            top -= 1
+            node, skipped = room.stack[top], 0
+        else:
+            node = grid.links[PARENT, searched]
+            searched, skipped = node, 1 << (searched - grid.links[CHILD, node])
+        if node >= grid.levels[BLOCK_LEVEL + 1]:
+            near = _children_in_reach(grid, node, count, room) & ~skipped
+            top = append(room.stack, top, near, grid.links[CHILD, node])
+        else:
+            block = node - grid.levels[BLOCK_LEVEL]
+            alive = _aim(grid, slabs, node, block, count, room)
+            pending = _sieve(slabs, block, alive, room)
+            _measure(grid, points_of(grid, node)[0], queries, first, theiler, job, pending, room)
+
+    for q in range(count):
+        last = job.distances.shape[1]
+        for column in range(last):
+            job.distances[first + q, column] = room.best[q * width + job.k - last + column]
+        for column in range(job.indices.shape[1]):
+            job.indices[first + q, column] = room.labels[q * width + column]
+
+
+@inlined
+def _children_in_reach(grid: Grid, node: int, count: int, room: _Room) -> int:
+    """Which children touch the box around all the queries' cubes."""
+    d = grid.points.shape[1]
+    at = (node - grid.cells) * 2 * d * LANES
+    near = (1 << (grid.links[CHILD, node + 1] - grid.links[CHILD, node])) - 1
+    for axis in range(d):
+        down = up = full_vector(-np.inf)
+        for q in range(0, count, LANES):
+            value, reach = load(room.columns, axis * BLOCK + q), load(room.reach, q)
+            reach = where(reach == 0.0, -np.inf, reach)
+            down, up = maximum(down, reach - value), maximum(up, reach + value)
+        near &= bits(load(grid.boxes, at + axis * LANES) <= max_lane(up))
+        near &= bits(-max_lane(down) <= load(grid.boxes, at + (d + axis) * LANES))
+    return near
+
+
+@inlined
+def _aim(grid: Grid, slabs: Slabs, node: int, block: int, count: int, room: _Room) -> int:
+    """List the queries whose cubes reach the block, and find the slabs where those cubes end."""
+    d = grid.points.shape[1]
+    parent = grid.links[PARENT, node]
+    groups = alive = 0
+    for q in range(0, count, LANES):
+        gap = full_vector(0.0)
+        if node != root_of(grid):
+            at, lane = unsigned(parent - grid.cells), unsigned(node - grid.links[CHILD, parent])
+            for axis in range(d):
+                value = load(room.columns, axis * BLOCK + q)
+                low, high = grid.boxes[at, LOW, axis, lane], grid.boxes[at, HIGH, axis, lane]
+                gap = maximum(gap, maximum(low - value, value - high))
+        near = bits(gap < load(room.reach, q))
+        alive = append(room.alive, alive, near, q)
+        room.groups[unsigned(groups)] = q
+        groups += near != 0
+    for axis in range(d):
+        for group in range(groups):
+            q = room.groups[group]
+            value, reach = load(room.columns, axis * BLOCK + q), load(room.reach, q)
+            low, high = slabs_of(slabs, block, axis, value - reach, value + reach)
+            store(room.ends, 2 * (q * d + axis * LANES), low * LANES)
+            store(room.ends, 2 * (q * d + axis * LANES) + LANES, high * LANES + LANES)
+    return alive
+
+
+@inlined
+def _sieve(slabs: Slabs, block: int, alive: int, room: _Room) -> int:
+    """Intersect each query's slabs. `room.alive` is left with those that have survivors."""
+    d = slabs.origins.shape[1]
+    hits = pending = 0
+    for i in range(alive):
+        q = room.alive[i]
+        ends = 2 * (q & -LANES) * d + (q & 7)
+        inside = full_vector(-1)
+        for axis in range(d):
+            at = bitmaps_at(slabs, block, axis)
+            low = room.ends[unsigned(ends + 2 * axis * LANES)]
+            high = room.ends[unsigned(ends + 2 * axis * LANES + LANES)]
+            inside = inside & load(slabs.bitmaps, at + high) & ~load(slabs.bitmaps, at + low)
+        occupied = bits(~(inside == 0))
+        store(room.words, hits * LANES, inside)
+        room.alive[unsigned(hits)] = q
+        pending = append(room.pending, pending, occupied, hits * LANES)
+        hits += occupied != 0
+    return pending
+
+
+@inlined
+def _measure(
+    grid: Grid,
+    begin: int,
+    queries: Grid,
+    first: int,
+    theiler: int,
+    job: Job,
+    pending: int,
+    room: _Room,
+) -> None:
+    """Take one survivor from each pending word, round after round, and offer it to its query."""
+    d, width = grid.points.shape[1], len(room.best) // BLOCK
+    whole = (d - 1) & -LANES
+    in_last = lane_numbers() < d - whole
+    while pending:
+        left = 0
+        for item in range(pending):
+            at = room.pending[item]
+            word = room.words[unsigned(at)]
+            room.words[unsigned(at)] = word & (word - 1)
+            room.pending[unsigned(left)] = at
+            left += word & (word - 1) != 0
+
+            q = room.alive[unsigned(at >> 3)]
+            i, j = first + q, begin + 64 * (at & 7) + lowest_bit(word)
+            steps = abs(load(queries.points, i * d + whole) - load(grid.points, j * d + whole))
+            steps = where(in_last, steps, 0.0)
+            for axis in range(whole >> 3):
+                a, b = (
+                    load(queries.points, i * d + axis * LANES),
+                    load(grid.points, j * d + axis * LANES),
+                )
+                steps = maximum(steps, abs(a - b))
+            row = grid.rows[unsigned(j)]
+            distance = max_lane(
+                where(full_vector(abs(row - queries.rows[unsigned(i)])) <= theiler, np.inf, steps)
+            )
+            if width == LANES or distance < room.reach[unsigned(q)]:
+                _insert(distance, row, q * width, width, job.indices.shape[1] > 0, room)
+                room.reach[unsigned(q)] = room.best[unsigned(q * width + job.k - 1)]
+        pending = left
+
+
+@inlined
+def _insert(distance: float, row: int, first: int, width: int, labelled: bool, room: _Room) -> None:
+    """Insert into an ascending list, pushing its last item out."""
+    at = first + width
+    while at > first:
+        at -= LANES
+        kept = load(room.best, at)
+        before = shifted(kept, room.best[unsigned(at - 1)] if at > first else 0.0)
+        store(room.best, at, minimum(kept, maximum(before, distance)))
+        if labelled:
+            labels = load(room.labels, at)
+            moved = shifted(labels, room.labels[unsigned(max(at - 1, 0))])
+            store(
+                room.labels,
+                at,
+                where(kept <= distance, labels, where(before <= distance, row, moved)),
+            )

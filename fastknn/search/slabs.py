@@ -1,0 +1,116 @@
+"""Bitmaps that tell which of a block's 512 points may lie in a cube, 512 at an instruction.
+
+A cube is a product of intervals. Each block cuts each axis into slabs at its own quantiles, so
+clusters and long tails get their share, and keeps a bitmap of the points below each cut.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastknn.jit.compiling import Floats, Integers, inlined, portable
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import aligned, unsigned
+from fastknn.jit.vectors import (
+    LANES,
+    Lanes,
+    descend,
+    full_vector,
+    load,
+    load_rows,
+    row_numbers,
+    store,
+    where,
+)
+from fastknn.search.grid import BLOCK_LEVEL, Grid, points_of
+
+BLOCK = 512
+_DEPTH = 5
+SLABS = 2**_DEPTH
+_DRAWS = 64
+
+
+class Slabs(NamedTuple):
+    origins: Floats  # (blocks, d). Cuts are float32, so they are kept shifted and scaled
+    scales: Floats
+    cuts: NDArray[np.float32]  # (blocks, d, SLABS), each a search tree
+    bitmaps: Integers  # flat (blocks, d, SLABS + 1, 8): the points of the slabs before each
+
+
+@portable
+def build_slabs(grid: Grid) -> Slabs:
+    blocks, d = grid.levels[BLOCK_LEVEL + 1] - grid.levels[BLOCK_LEVEL], grid.points.shape[1]
+    cuts = np.empty((blocks, d, SLABS), np.float32)
+    bitmaps = aligned(blocks * d * (SLABS + 1) * LANES, np.int64)
+    slabs = Slabs(np.empty((blocks, d)), np.empty((blocks, d)), cuts, bitmaps)
+    _cut_blocks(0, blocks, grid, slabs)
+    return slabs
+
+
+@inlined
+def slabs_of(slabs: Slabs, block: int, axis: int, a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """The slab of each value in two vectors. It never falls as the value rises."""
+    block, axis = unsigned(block), unsigned(axis)
+    origin, scale = slabs.origins[block, axis], slabs.scales[block, axis]
+    tree = np.int64(block * unsigned(slabs.origins.shape[1]) + axis) * SLABS
+    return descend(slabs.cuts, tree, _DEPTH, (a - origin) * scale, (b - origin) * scale)
+
+
+@inlined
+def bitmaps_at(slabs: Slabs, block: int, axis: int) -> int:
+    return (block * slabs.origins.shape[1] + axis) * (SLABS + 1) * LANES
+
+
+@parallel(grain=1)
+def _cut_blocks(start: int, stop: int, grid: Grid, slabs: Slabs) -> None:
+    column, numbers = np.empty(BLOCK + 2 * _DRAWS), np.empty(BLOCK, np.int64)
+    for block in range(start, stop):
+        _cut_block(grid, slabs, block, column, numbers)
+
+
+@inlined
+def _cut_block(grid: Grid, slabs: Slabs, block: int, column: Floats, numbers: Integers) -> None:
+    begin, end = points_of(grid, grid.levels[BLOCK_LEVEL] + block)
+    for axis in range(grid.points.shape[1]):
+        for i in range(BLOCK):
+            column[i] = grid.points[unsigned(min(begin + i, end - 1)), axis]
+        _choose_cuts(slabs, block, axis, column, end - begin, numbers)
+        for i in range(0, BLOCK, 2 * LANES):
+            a, b = slabs_of(slabs, block, axis, load(column, i), load(column, i + LANES))
+            store(numbers, i, a)
+            store(numbers, i + LANES, b)
+        at = bitmaps_at(slabs, block, axis)
+        for slab in range(SLABS + 1):
+            store(slabs.bitmaps, at + slab * LANES, full_vector(0))
+        for i in range(end - begin):
+            slabs.bitmaps[unsigned(at + (numbers[i] + 1) * LANES + (i >> 6))] |= 1 << (i & 63)
+        below = full_vector(0)
+        for slab in range(SLABS + 1):
+            below = below | load(slabs.bitmaps, at + slab * LANES)
+            store(slabs.bitmaps, at + slab * LANES, below)
+
+
+@inlined
+def _choose_cuts(
+    slabs: Slabs, block: int, axis: int, column: Floats, size: int, ranks: Integers
+) -> None:
+    drawn, ordered = column[BLOCK:], column[BLOCK + _DRAWS :]
+    for i in range(_DRAWS):
+        drawn[i], ordered[i] = column[unsigned(i * size // _DRAWS)], -np.inf
+    values, below = load_rows(drawn, 0), row_numbers() * 0
+    for i in range(_DRAWS):
+        below = where(drawn[i] < values, below + 1, below)
+    store(ranks, 0, below)
+    for i in range(_DRAWS):
+        ordered[unsigned(ranks[i])] = drawn[i]
+    for i in range(1, _DRAWS):  # equal values shared a rank, and left gaps after it
+        ordered[i] = max(ordered[i], ordered[i - 1])
+
+    origin = ordered[_DRAWS // 2]
+    scale = 1 / min(max(ordered[_DRAWS - 8] - ordered[8], 1e-300), 1e300)
+    slabs.origins[block, axis], slabs.scales[block, axis] = origin, scale
+    for level in range(_DEPTH):
+        for i in range(1 << level):
+            cut = ordered[(2 * i + 1) * _DRAWS >> (level + 1)]
+            slabs.cuts[block, axis, (1 << level) + i] = (cut - origin) * scale

@@ -1,0 +1,69 @@
+"""Sorting with the order that achieves it, at close to the speed of NumPy's vectorised sort."""
+
+import numpy as np
+
+from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import ordered_bits, unsigned
+
+_MOVES_PER_VALUE = 4
+
+
+@portable
+def sort_with_order(column: Floats) -> tuple[Floats, Integers]:
+    """`column[order]` and the int32 `order`, for finite values. Equal ones keep their order.
+
+    Sorting values is several times faster than `argsort`, so each row's number replaces the last
+    bits of its value, and the few rows that this misplaces are mended afterwards.
+    """
+    n = len(column)
+    row_bits = 1
+    while row_bits < n:
+        row_bits = 2 * row_bits + 1
+    keys, values, order = np.empty(n, np.int64), np.empty(n), np.empty(n, np.int32)
+    _pack(0, n, column, row_bits, keys)
+    keys.sort()
+    _unpack(0, n, keys, row_bits, column, values, order)
+    if _mend(values, order):
+        return values, order
+    again = np.argsort(values, kind="mergesort")
+    return values[again], order[again]
+
+
+@parallel(grain=32768)
+def _pack(start: int, stop: int, column: Floats, row_bits: int, keys: Integers) -> None:
+    a, b, c = column[0], column[len(column) // 2], column[-1]
+    origin = max(min(a, b), min(max(a, b), c))  # else a large offset would fill the leading bits
+    for i in range(unsigned(start), unsigned(stop)):
+        keys[i] = ordered_bits(column[i] - origin + 0.0) & ~row_bits | np.int64(i)
+
+
+@parallel(grain=16384)
+def _unpack(
+    start: int,
+    stop: int,
+    keys: Integers,
+    row_bits: int,
+    column: Floats,
+    values: Floats,
+    order: Integers,
+) -> None:
+    for i in range(unsigned(start), unsigned(stop)):
+        order[i] = keys[i] & row_bits
+        values[i] = column[unsigned(keys[i] & row_bits)]
+
+
+@kernel
+def _mend(values: Floats, order: Integers) -> bool:
+    """Insertion sort, which gives up if there is much to do."""
+    moves_left = _MOVES_PER_VALUE * len(values)
+    for i in range(1, len(values)):
+        place = i
+        while place and values[unsigned(place)] < values[unsigned(place - 1)]:
+            values[place], values[place - 1] = values[place - 1], values[place]
+            order[place], order[place - 1] = order[place - 1], order[place]
+            place -= 1
+        moves_left -= i - place
+        if moves_left < 0:
+            return False
+    return True
