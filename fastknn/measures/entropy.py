@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.jit.parallel import threads
+from fastknn.measures.auto_entropy import default_entropy
 from fastknn.measures.estimate import Estimate, stack, standard_error, with_gaps
 from fastknn.measures.named_entropy import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe, named_entropy
 from fastknn.samples import options
@@ -147,11 +148,15 @@ def _estimate(
     rows = complete_rows(table.values) if omit else None
     if rows is not None and len(rows) < n:
         table = table.without_missing(take_rows(table.values, rows))
-    sample, value, local = named_entropy(table.values, recipe, bool(full))
-    raise_fault(sample.fault, table)
+    if method == "auto":
+        sample, (local, description, fit_noise) = default_entropy(table, recipe)
+        value, method = float(local.mean()), f"auto: {description}"
+    else:
+        (sample, value, local), fit_noise = named_entropy(table.values, recipe, bool(full)), 0.0
+        raise_fault(sample.fault, table)
     if not full:
         return value / unit
-    stderr = standard_error(local, sample.copies.groups)
+    stderr = float(np.hypot(standard_error(local, sample.copies.groups), fit_noise))
     used = int(np.count_nonzero(~np.isnan(local)))
     notes = _notes(table, sample, n)
     return Estimate(

@@ -1,0 +1,63 @@
+"""The default entropy estimator: describe the sample in a few ways, and keep the lowest.
+
+Spacings estimate the entropy of one column well. Neighbours estimate the dependence among columns
+well only when it is weak, and otherwise too low. So each description removes one kind of
+dependence by a map whose change of volume is known, and gives an upper bound on the entropy;
+`neighbors` then subtracts what dependence is left. `choice` holds the contest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.estimators.auto.angles import unroll
+from fastknn.estimators.auto.choice import describe
+from fastknn.estimators.auto.degenerate import DependentColumns, refuse_dependent
+from fastknn.estimators.auto.sample import Sample
+from fastknn.jit.compiling import Floats
+
+__all__ = ["AutoEntropy", "DependentColumns", "Tied", "auto_entropy"]
+
+
+class Tied(ValueError):
+    """A column repeats values so often that spacings would be wrong."""
+
+
+class AutoEntropy(NamedTuple):
+    local: Floats  # in nats, in the order of the rows
+    name: str  # of the description that won
+    fit_noise: float  # spread from fitting and from shared neighbours, which `local` does not show
+
+    @property
+    def stderr(self) -> float:
+        return float(np.sqrt(self.local.var(ddof=1) / len(self.local) + self.fit_noise**2))
+
+
+def auto_entropy(
+    x: Floats,
+    k: int,
+    low: Floats | None = None,
+    high: Floats | None = None,
+    period: Floats | None = None,
+    *,
+    wary: bool = False,
+) -> AutoEntropy:
+    """Estimate the entropy of a finite, tie-free sample of shape (n, d), with n at least 2.
+
+    `low`, `high` and `period` have one value per column, infinite where it is open. Periodic
+    columns lie in [0, period). Raises `DependentColumns` if some columns determine each other,
+    and if `wary`, `Tied` for a sample that turns out to have ties that matter.
+    """
+    columns = np.array(x.T, order="C")
+    bounds = np.empty((len(columns), 2))
+    bounds[:, 0], bounds[:, 1] = -np.inf if low is None else low, np.inf if high is None else high
+    if period is not None:
+        unroll(columns, bounds, period)
+    sample = Sample.of(columns, bounds)
+    # Windows widen with n, so a large sample may keep its fine rounding, as of float32.
+    harmless = len(x) * min(0.1, len(x) / 1e7)
+    if wary and sample.ties > harmless or not np.isfinite(sample.independent.sum()):
+        raise Tied("a column repeats values too often")
+    refuse_dependent(sample)
+    best = describe(sample, k)
+    return AutoEntropy(best.local, best.name, 0.6 * best.handicap)

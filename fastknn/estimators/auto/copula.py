@@ -1,0 +1,27 @@
+"""Columns of any shape whose normal scores are jointly Gaussian, or nearly."""
+
+from fastknn.estimators.auto.algebra import (
+    combine,
+    inverse_root,
+    log_determinant,
+    moments,
+    squared_lengths,
+)
+from fastknn.estimators.auto.description import Description
+from fastknn.estimators.auto.frame import correlation_optimism
+from fastknn.estimators.auto.sample import Sample, normal_surprise
+
+
+def copula(sample: Sample) -> Description:
+    """Map each column to its normal scores, and whiten those."""
+    d, n = sample.d, sample.n
+    scores = sample.scores
+    matrix, _ = inverse_root(moments(scores, scores))
+    residual = Sample.of(combine(matrix, scores), derived=True)
+    # The white columns are taken to be Gaussian, which is less noisy, unless they clearly are not.
+    local = normal_surprise(squared_lengths(residual.columns), d)
+    if (local.sum() - residual.independent.sum()) / n > 1.5 * (d / n) ** 0.5:
+        local = residual.independent
+    local = local + sample.independent - normal_surprise(squared_lengths(scores), d)
+    local += correlation_optimism(n, d) - log_determinant(matrix)
+    return Description("copula", local, residual)

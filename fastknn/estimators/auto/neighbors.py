@@ -1,0 +1,61 @@
+"""The dependence that a description leaves, measured by nearest neighbours among ranks.
+
+Ranks fill a cube evenly, so a neighbour cube clipped to it has a known share of the probability
+under independence, and neither tails nor units matter.
+"""
+
+import numpy as np
+
+from fastknn.estimators.auto.description import Description
+from fastknn.estimators.clipped import Support, radii_to_clipped
+from fastknn.jit.compiling import Floats, Integers
+from fastknn.search.index import max_norm, radii_of
+
+_NOISE = 0.7  # over √n: the standard deviation of one estimate
+
+
+def joint(description: Description, k: int) -> Description:
+    """Subtract the total correlation of all the residual's columns."""
+    residual = description.residual
+    if residual is None or residual.n <= k + 1:
+        return description
+    # Where the screen saw nothing, it takes more to believe the neighbours.
+    handicap = (3.5 if residual.screen.quiet else 1) * _NOISE / residual.n**0.5
+    return description.less("neighbors", total_correlation(residual.ranks, k), handicap)
+
+
+def tree(description: Description, k: int) -> Description:
+    """Subtract the information in each of the residual's strongest pairs that close no loop."""
+    residual = description.residual
+    if residual is None or residual.n <= k + 1 or residual.d < 3 or not residual.screen.forest:
+        return description
+    pairs = residual.screen.forest
+    local = np.zeros(residual.n)
+    for pair in pairs:
+        local += total_correlation(residual.ranks[list(pair)], k)
+    return description.less("tree", local, 1.5 * _NOISE * (len(pairs) / residual.n) ** 0.5)
+
+
+def total_correlation(ranks: Integers, k: int) -> Floats:
+    """Local values from the k-th neighbour, or from the first if that clearly sees more."""
+    n = ranks.shape[1]
+    points = np.ascontiguousarray(ranks.T, np.float64)
+    coarse = _log_density(points, k)
+    seen = coarse.sum() / n
+    # A cube of k rows blurs only structure that is fine for this many rows and columns.
+    if k == 1 or seen < max(0.15, np.log(n / k) / len(ranks) - 2):
+        return coarse
+    fine = _log_density(points, 1)
+    if fine.sum() / n - seen < 4 * _NOISE / n**0.5:
+        return coarse
+    return fine + (fine - coarse) / (k - 1)  # the blur is about proportional to k
+
+
+def _log_density(points: Floats, k: int) -> Floats:
+    n, d = points.shape
+    # The quarters allow for ranks being whole numbers, and for the place that the row itself takes.
+    local = radii_of(points, k, max_norm())
+    local -= 0.25
+    cube = Support(np.full(d, -0.25), np.full(d, n - 0.75), np.full(d, np.inf), False)
+    radii_to_clipped(local, points, n, k, cube, -d * np.log(n - 0.5))
+    return np.negative(local, out=local)

@@ -1,0 +1,96 @@
+"""The entropy of one variable, from the gaps between its sorted values.
+
+A window that spans w gaps holds a share of the probability whose log has mean ψ(w) − ψ(n + 1),
+whatever the distribution. So log(width) − ψ(w) + ψ(n + 1) estimates −log density.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import digamma
+
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel
+from fastknn.jit.scalars import log, unsigned
+
+_GAPS_TO_A_BOUND = 8
+
+
+def spacing_entropy(
+    ordered: Floats,
+    order: Integers,
+    local: Floats,
+    ranks: Integers,
+    low: float = -np.inf,
+    high: float = np.inf,
+    resolution: float = 0.0,
+) -> int:
+    """Fill `local` and `ranks` for a column whose rows `order` hold the values `ordered`.
+
+    No window counts as narrower than `resolution`. Returns the number of gaps that are 0,
+    or n if a whole window is.
+    """
+    n = len(ordered)
+    # A bound serves as one more sorted value, unless the sample stops well short of it.
+    inner = min(_GAPS_TO_A_BOUND, n - 1)
+    if low > -np.inf and ordered[0] - low > ordered[inner] - ordered[0]:
+        low = -np.inf
+    if high < np.inf and high - ordered[-1] > ordered[-1] - ordered[-1 - inner]:
+        high = np.inf
+    return _fill(ordered, order, low, high, resolution, _log_shares(n), local, ranks)
+
+
+@lru_cache(maxsize=64)
+def _log_shares(n: int) -> Floats:
+    """The mean log probability within 0, 1, 2, ... gaps, up to the widest window."""
+    reach = 1 + round(n ** (1 / 3) / 2)
+    return np.asarray(digamma(np.maximum(np.arange(2 * reach + 1), 1)) - digamma(n + 1))
+
+
+@inlined
+def _window(rank: int, n: int, reach: int) -> tuple[int, int]:
+    """Windows narrow towards the ends, where the density changes fastest."""
+    reach = max(1, min(reach, min(rank, n - 1 - rank) // 3))
+    # The extreme values enter their own windows only, so that one outlier counts once.
+    margin = int(0 < rank < n - 1 and n > 3)
+    return max(rank - reach, margin), min(rank + reach, n - 1 - margin)
+
+
+@kernel
+def _fill(
+    ordered: Floats,
+    order: Integers,
+    low: float,
+    high: float,
+    resolution: float,
+    log_shares: Floats,
+    local: Floats,
+    ranks: Integers,
+) -> int:
+    n, reach = len(ordered), len(log_shares) // 2
+    values, edge = np.empty(n), min(3 * reach, (n + 1) // 2)
+    ties = empty = 0
+    # Away from the ends all windows are alike, which lets this loop vectorise.
+    for rank in range(unsigned(edge), unsigned(n - edge)):
+        width = ordered[rank + unsigned(reach)] - ordered[rank - unsigned(reach)]
+        values[rank] = log(max(width, resolution)) - log_shares[2 * reach]
+        empty += width == 0
+    for step in range(2 * edge):
+        rank = step if step < edge else n - 2 * edge + step
+        first, last = _window(rank, n, reach)
+        bottom, top, gaps = ordered[first], ordered[last], last - first
+        if rank == 0 and low > -np.inf:
+            bottom, gaps = low, gaps + 1
+        if rank == n - 1 and high < np.inf:
+            top, gaps = high, gaps + 1
+        narrowest = max(resolution, 1e-16 * abs(top), 5e-324)
+        values[rank] = np.log(max(top - bottom, narrowest)) - log_shares[gaps]
+        empty += top == bottom
+    # An end window looks only inwards, where the density is usually higher: carry the trend on.
+    inner = min(4, (n - 1) // 2)
+    for end, inside in ((0, inner), (n - 1, n - 1 - inner)):
+        values[end] += 0.3 * max(-4.0, min(4.0, values[end] - values[inside]))
+    for rank in range(n):
+        local[unsigned(order[rank])], ranks[unsigned(order[rank])] = values[rank], rank
+    for rank in range(unsigned(n - 1)):
+        ties += ordered[rank] == ordered[rank + unsigned(1)]
+    return n if empty else ties
