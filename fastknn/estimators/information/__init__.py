@@ -1,0 +1,1 @@
+"""Mutual information and its relatives, on prepared columns."""

@@ -1,0 +1,103 @@
+"""From local values to what the user gets: a number, an `Estimate`, or one of either per frame."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastknn.estimators.averaging import mean_of
+from fastknn.estimators.information.result import Information
+from fastknn.jit.compiling import Floats, Integers
+from fastknn.jit.parallel import threads
+from fastknn.measures.estimate import Estimate, stack, standard_error, with_gaps
+from fastknn.measures.named_information import METHODS, Settings
+from fastknn.measures.prepared import Data, Prepared, prepare
+from fastknn.samples import options
+from fastknn.samples.tables import Table
+
+LOWER_BOUND = (
+    "the dependence is finer than this many rows can resolve, as when one variable determines "
+    "another: the information is a lower bound"
+)
+_SHARED_NEIGHBORS = 1.2  # nearby rows count each other, so their local values vary together
+
+
+def each_frame(
+    tables: Sequence[Table], estimate: Callable[[list[Table]], Any], workers: Any
+) -> Any:
+    """Estimate on one sample, or on each frame of batches, which broadcast against each other."""
+    with threads(options.check_workers(workers)):
+        if all(table.values.ndim == 2 for table in tables):
+            return estimate(list(tables))
+        try:
+            shape = np.broadcast_shapes(*(table.values.shape[:-2] for table in tables))
+        except ValueError:
+            shapes = ", ".join(f"{t.argument} is {t.values.shape}" for t in tables)
+            raise ValueError(f"the batches do not match in their leading axes: {shapes}") from None
+        whole = [
+            table._replace(values=np.broadcast_to(table.values, shape + table.values.shape[-2:]))
+            for table in tables
+        ]
+        frames = [estimate([table.frame(at) for table in whole]) for at in np.ndindex(shape)]
+    return stack(frames, shape) if isinstance(frames[0], Estimate) else np.reshape(frames, shape)
+
+
+def report(
+    data: Data,
+    formula: Callable[[Prepared], Information],
+    settings: Settings,
+    base: Any,
+    nan_policy: Any,
+    workers: Any,
+    full_output: bool,
+    warning: str = LOWER_BOUND,
+    derive: Callable[[Data], Data] = lambda frame: frame,
+) -> Any:
+    """Apply a formula to each prepared frame, and warn once if any result is only a bound.
+
+    `derive` makes the variables of the formula from a frame, and may drop leading rows.
+    """
+    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    unit, bounded = options.nats_per_unit(base), []
+
+    def estimate(tables: list[Table]) -> Any:
+        sample = prepare(derive(Data(tables, data.is_label, data.period)), settings, omit)
+        local, lower_bound = formula(sample)
+        bounded.append(lower_bound)
+        if not full_output:
+            return mean_of(local) / unit
+        n = len(sample.data.tables[0].values)
+        notes = sample_notes(sample, settings) + [warning] * lower_bound
+        stderr = information_error(local, sample.copies.groups) / abs(unit)
+        spaced = with_gaps(local / unit, sample.rows, n)
+        spaced = np.pad(spaced, (len(tables[0].values) - n, 0), constant_values=np.nan)
+        method = METHODS[settings.method]
+        return Estimate(mean_of(local) / unit, stderr, spaced, method, len(local), tuple(notes))
+
+    result = each_frame(data.tables, estimate, workers)
+    if any(bounded):
+        warnings.warn(warning, stacklevel=3)
+    return result
+
+
+def information_error(local: Floats, groups: Integers | None = None) -> float:
+    """The standard error of an information. `groups` are those of the sample's copies."""
+    return _SHARED_NEIGHBORS * standard_error(local, groups)
+
+
+def sample_notes(sample: Prepared, settings: Settings) -> list[str]:
+    """What was done about missing values and ties."""
+    data, n = sample.data, len(sample.data.tables[0].values)
+    used = n if sample.rows is None else len(sample.rows)
+    notes = [f"left out {n - used} rows with missing values"] if used < n else []
+    notes += [f"took {used - sample.size} copied rows as weights"] if sample.size < used else []
+    columns = [column for variable in sample.variables for column in variable]
+    for j, (column, count) in enumerate(zip(columns, sample.levels.tolist(), strict=True)):
+        if count == 1:
+            notes.append(f"{data.describe(j)} is constant")
+        elif column.levels or data.is_label[j]:
+            notes.append(f"{data.describe(j)} is discrete, with {count} levels")
+        elif count < sample.size and settings.ties == options.SPREAD:
+            notes.append(f"spread the ties in {data.describe(j)}")
+    return notes
