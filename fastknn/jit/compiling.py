@@ -33,9 +33,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel. It cannot allocate, so it need not count references to arrays."""
-    return cast(
-        Function, extending.register_jitable(forceinline=True, _nrt=False, **_NUMPY_RULES)(function)
-    )
+    return extending.register_jitable(forceinline=True, _nrt=False, **_NUMPY_RULES)(function)
 
 
 def portable(function: Function) -> Function:

@@ -232,6 +232,8 @@ def store(typing: Any, array: Any, at: Any, tile: Any) -> Any:
             if isinstance(array.dtype, types.Integer):
                 narrow = builder.fptosi if tile.dtype == types.float64 else builder.trunc
                 row = narrow(row, ir.VectorType(context.get_data_type(array.dtype), LANES))
+            elif array.dtype == types.float32:
+                row = builder.fptrunc(row, pointer.type.pointee)
             builder.store(row, pointer, align=1)
 
     return types.void(array, types.intp, tile), lower
@@ -331,54 +333,46 @@ def sift(typing: Any, kept: Any, tile: Any, kept_label: Any, labels: Any) -> Any
 
 
 @intrinsic
-def descend(typing: Any, tree: Any, at: Any, depth: Any, first: Any, second: Any) -> Any:
-    """For each lane of two vectors, how many values of a float32 search tree lie below it.
+def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any) -> Any:
+    """Replace each of 64 float32 values by the number of nodes of a search tree that lie below it.
 
-    Node i of the tree is `tree.flat[at + i]`, and has the children 2i and 2i + 1. The nodes stay in
-    registers: LLVM turns the indexing of a vector into one permutation where the machine has it.
+    Node i is `tree.flat[root + i]`, and has the children 2i and 2i + 1. The nodes stay in registers:
+    LLVM turns the indexing of a vector into one permutation where the machine has it. The numbers
+    are written as int32 bits.
     """
     if not isinstance(depth, types.IntegerLiteral):
         return None
-    result = types.UniTuple(_Tile(types.int64, 1), 2)
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         width = 16 if "+avx512f" in context.codegen().magic_tuple()[2] else 8
         floats, numbers = ir.VectorType(ir.FloatType(), width), ir.VectorType(_I32, width)
 
-        def lanes(a: Any, b: Any, start: int, count: int) -> Any:
-            picked = ir.VectorType(_I32, count)(list(range(start, start + count)))
-            return builder.shuffle_vector(a, b, picked)
+        def address(kind: Any, array: Any, start: Any, offset: int) -> Any:
+            item = _pointer(context, builder, kind, array, builder.add(start, _I64(offset)), width)
+            return builder.bitcast(item, floats.as_pointer())
 
         def look_up(node: int, count: int, index: Any) -> Any:
             if count > width:
                 half = count // 2
                 low = builder.icmp_signed("==", builder.and_(index, numbers(half)), numbers(0))
-                return builder.select(
-                    low, look_up(node, half, index), look_up(node + half, half, index)
-                )
-            address = _pointer(
-                context, builder, tree, values[0], builder.add(values[1], _I64(node)), width
-            )
-            table = builder.load(builder.bitcast(address, floats.as_pointer()), align=1)
+                return builder.select(low, *(look_up(node + i, half, index) for i in (0, half)))
+            table = builder.load(address(tree, *arguments[:2], node), align=1)
             index, found = builder.and_(index, numbers(width - 1)), floats(None)
             for lane in map(_I32, range(width)):
                 item = builder.extract_element(table, builder.extract_element(index, lane))
                 found = builder.insert_element(found, item, lane)
             return found
 
-        a, b = (builder.extract_value(vector, 0) for vector in values[3:])
-        ranks = []
-        for start in range(0, 2 * LANES, width):
-            sought, index = builder.fptrunc(lanes(a, b, start, width), floats), numbers(0)
-            for level in range(depth.literal_value):
-                above = builder.fcmp_ordered(">", sought, look_up(2**level, 2**level, index))
-                index = builder.add(builder.add(index, index), builder.zext(above, numbers))
-            ranks.append(index)
-        rows = [lanes(ranks[0], ranks[-1], start, LANES) for start in (0, LANES)]
-        rows = [
-            cgutils.pack_array(builder, [builder.zext(row, ir.VectorType(_I64, LANES))])
-            for row in rows
-        ]
-        return context.make_tuple(builder, result, rows)
+        places = [address(values, *arguments[3:], i) for i in range(0, LANES * LANES, width)]
+        sought = [builder.load(place, align=1) for place in places]
+        indices = [numbers(0)] * len(places)
+        for level in range(depth.literal_value):
+            for i, index in enumerate(indices):
+                above = builder.fcmp_ordered(">", sought[i], look_up(2**level, 2**level, index))
+                twice = builder.add(index, index)
+                # The stray high bit makes this one masked addition; LLVM spends three on adding 1.
+                indices[i] = builder.select(above, builder.add(twice, numbers(0x10001)), twice)
+        for place, index in zip(places, indices, strict=True):
+            builder.store(builder.bitcast(builder.and_(index, numbers(255)), floats), place, align=1)
 
-    return result(tree, types.intp, depth, first, second), lower
+    return types.void(tree, types.intp, depth, values, types.intp), lower

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import lowest_bit, unsigned
+from fastknn.jit.scalars import choose, ordered_bits, lowest_bit, unsigned
 from fastknn.jit.vectors import (
     LANES,
     bits,
@@ -27,6 +27,7 @@ from fastknn.jit.vectors import (
 CELL = LANES
 _MOST_BINS = 256
 _WIDTH_SAMPLE = 32
+_FEW = 32  # rows that are ranked rather than binned
 
 
 class Ordering(NamedTuple):
@@ -42,7 +43,7 @@ def new_ordering(size: int) -> Ordering:
     order = np.empty(size, np.uint32)
     for i in range(unsigned(size)):
         order[i] = i
-    return Ordering(order, np.empty(size, np.int64), np.empty(_MOST_BINS + LANES, np.int32))
+    return Ordering(order, np.empty(size + 2 * _FEW, np.int64), np.empty(_MOST_BINS + 2 * LANES, np.int32))
 
 
 @parallel(grain=1)
@@ -74,11 +75,12 @@ def _arrange_region(
 
     low, high, depth = 0, size, 0
     while depth >= 0:
-        if high - low > CELL:
+        if high - low > _FEW:
             cut = low + _first_part(high - low)
             halve(copy, ordering, low, cut, high)
             pending[depth], high, depth = high, cut, depth + 1
         else:
+            _halve_few(copy, ordering, low, high)
             depth -= 1
             low, high = high, pending[depth]
 
@@ -89,6 +91,36 @@ def _arrange_region(
         ordering.binned[i] = region_rows[ordering.order[i]]
     for i in range(unsigned(size)):
         region_rows[i] = ordering.binned[i]
+
+
+@inlined
+def _halve_few(points: Floats, ordering: Ordering, low: int, high: int) -> None:
+    """The last halvings, level by level, so that the processor can overlap a level's parts."""
+    order, keys, places = ordering
+    span = _FEW
+    while span > CELL:
+        if high - low > span >> 1:
+            for first in range(low, high - (span >> 1), span):
+                end = min(first + span, high)
+                axis = unsigned(_widest_axis(points, order, first, end, 1)[0])
+                for i in range(first, end):
+                    keys[unsigned(i - low)] = ordered_bits(points[order[unsigned(i)], axis]) & -_FEW | i - low
+            done = 0
+            for first in range(0, high - low - (span >> 1), span):
+                done = min(first + span, high - low)
+                for at in range(first, done, 2 * LANES):
+                    a, b = load(keys, at), load(keys, at + LANES)
+                    below_a = below_b = full_vector(first)
+                    for i in range(unsigned(first), unsigned(done)):
+                        below_a = where(keys[i] < a, below_a + 1, below_a)
+                        below_b = where(keys[i] < b, below_b + 1, below_b)
+                    store(places, at, below_a)
+                    store(places, at + LANES, below_b)
+            for i in range(done):
+                keys[i] = order[unsigned(low + i)]
+            for i in range(done):
+                order[unsigned(low + places[i])] = keys[i]
+        span >>= 1
 
 
 @inlined
@@ -103,9 +135,9 @@ def _first_part(size: int) -> int:
 @inlined
 def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> int:
     """Put the `cut - low` rows that lie lowest on the widest axis first, and return that axis."""
-    axis, least, most = _widest_axis(points, ordering.order, low, high, _WIDTH_SAMPLE)
+    axis, least, most = _widest_axis(points, ordering.order, low, high, (high - low + _WIDTH_SAMPLE - 1) // _WIDTH_SAMPLE)
     if least == most:  # the rows that were sampled are copies, but the others need not be
-        axis, least, most = _widest_axis(points, ordering.order, low, high, high - low)
+        axis, least, most = _widest_axis(points, ordering.order, low, high, 1)
     crowd = 3 + ((high - low) >> 5)
     while least < most:
         low, high = _sort_into_bins(points, unsigned(axis), least, most, ordering, low, cut, high)
@@ -124,10 +156,9 @@ def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> 
 
 @inlined
 def _widest_axis(
-    points: Floats, order: Integers, low: int, high: int, sampled: int
+    points: Floats, order: Integers, low: int, high: int, stride: int
 ) -> tuple[int, float, float]:
     d = points.shape[1]
-    stride = (high - low + sampled - 1) // sampled
     widest, best, best_least = 0, 0.0, 0.0
     for first in range(0, d, LANES):
         least, most = full_vector(np.inf), full_vector(-np.inf)
@@ -138,10 +169,10 @@ def _widest_axis(
             i += stride
         widths = where(lane_numbers() < d - first, most - least, 0.0)
         width = max_lane(widths)
-        if width > best:
-            lane = lowest_bit(bits(widths == width))
-            widest, best = first + lane, width
-            best_least = max_lane(where(lane_numbers() == lane, least, -np.inf))
+        lane = lowest_bit(bits(widths == width))
+        widest = choose(width > best, first + lane, widest)
+        best_least = choose(width > best, max_lane(where(lane_numbers() == lane, least, -np.inf)), best_least)
+        best = max(best, width)
     return widest, best_least, best_least + best
 
 

@@ -4,19 +4,21 @@ A block of queries meets one block of points at a time, so that its bitmaps stay
 stage fills a list for the next, since branching on single queries would mostly be mispredicted.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import aligned, just_above, lowest_bit, unsigned
+from fastknn.jit.scalars import aligned, choose, just_above, lowest_bit, unsigned
 from fastknn.jit.vectors import (
     LANES,
     bits,
     full_vector,
     lane_numbers,
+    full_tile,
     load,
+    load_rows,
     max_lane,
     maximum,
     minimum,
@@ -27,8 +29,11 @@ from fastknn.jit.vectors import (
 from fastknn.search.grid import BLOCK_LEVEL, CHILD, HIGH, LOW, PARENT, Grid, points_of, root_of
 from fastknn.search.lanes import Job
 from fastknn.search.metric import OTHER_SAMPLE
-from fastknn.search.slabs import BLOCK, Slabs, bitmaps_at, slabs_of
+from fastknn.search.slabs import BLOCK, Slabs, bitmaps_at, find_slabs, on_scale, slab_at
 from fastknn.search.worklist import WALK_ROOM, append
+
+_ENDS = 2 * BLOCK + 16  # a little more than a power of two, which would crowd one set of the cache
+_COLUMN = BLOCK + 8
 
 
 class _Room(NamedTuple):
@@ -36,11 +41,13 @@ class _Room(NamedTuple):
     reach: Floats  # (BLOCK,): each one's k-th distance so far
     best: Floats  # (BLOCK, k rounded up to whole vectors), ascending
     labels: Integers  # the rows that go with `best`
-    ends: Integers  # (BLOCK / 8, d, 2, 8): the two bitmaps that bound each query on each axis
+    ends: Any  # (d, groups, 2, 8): the slabs in which the listed groups' cubes begin and end
     words: Integers  # (BLOCK, 8): the survivors of each query that has any
     groups: Integers
     alive: Integers
     pending: Integers  # the words that are not yet empty
+    pairs: Integers  # a query above, a point of the block in the low nine bits
+    distances: Floats
     stack: Integers
 
 
@@ -51,15 +58,17 @@ def sieve_blocks(
     """Answer a range of blocks of queries, given upper bounds in `job.distances[:, -1]`."""
     d, width = grid.points.shape[1], (job.k + LANES - 1) // LANES * LANES
     room = _Room(
-        aligned(d * BLOCK, np.float64),
+        aligned(d * _COLUMN, np.float64),
         aligned(BLOCK, np.float64),
         aligned(BLOCK * width, np.float64),
         aligned(BLOCK * width, np.int64),
-        np.empty(2 * d * BLOCK, np.int16),
+        aligned(d * _ENDS // 2, np.float64).view(np.float32),
         aligned((BLOCK + 1) * LANES, np.int64),
         np.empty(BLOCK // LANES + 1, np.int32),
         np.empty(BLOCK + LANES, np.int32),
         np.empty((BLOCK + 1) * LANES, np.int32),
+        np.empty(BLOCK * LANES, np.int32),
+        np.empty(BLOCK * LANES),
         np.empty(WALK_ROOM, np.int32),
     )
     for block in range(start, stop):
@@ -75,7 +84,7 @@ def _answer_block(
     for q in range(BLOCK):
         i = unsigned(min(first + q, end - 1))
         for axis in range(grid.points.shape[1]):
-            room.columns[unsigned(axis * BLOCK + q)] = queries.points[i, axis]
+            room.columns[unsigned(axis * _COLUMN + q)] = queries.points[i, axis]
         room.reach[q] = just_above(job.distances[i, -1]) if q < count else 0.0
         for at in range(q * width, (q + 1) * width, LANES):
             store(room.best, at, full_vector(room.reach[q]))
@@ -117,7 +126,7 @@ def _children_in_reach(grid: Grid, node: int, count: int, room: _Room) -> int:
     for axis in range(d):
         down = up = full_vector(-np.inf)
         for q in range(0, count, LANES):
-            value, reach = load(room.columns, axis * BLOCK + q), load(room.reach, q)
+            value, reach = load(room.columns, axis * _COLUMN + q), load(room.reach, q)
             reach = where(reach == 0.0, -np.inf, reach)
             down, up = maximum(down, reach - value), maximum(up, reach + value)
         near &= bits(load(grid.boxes, at + axis * LANES) <= max_lane(up))
@@ -131,25 +140,27 @@ def _aim(grid: Grid, slabs: Slabs, node: int, block: int, count: int, room: _Roo
     d = grid.points.shape[1]
     parent = grid.links[PARENT, node]
     groups = alive = 0
-    for q in range(0, count, LANES):
-        gap = full_vector(0.0)
-        if node != root_of(grid):
+    for first in range(0, count, LANES * LANES):
+        gap = full_tile(0.0)
+        for axis in range(d if node != root_of(grid) else 0):
             at, lane = unsigned(parent - grid.cells), unsigned(node - grid.links[CHILD, parent])
-            for axis in range(d):
-                value = load(room.columns, axis * BLOCK + q)
-                low, high = grid.boxes[at, LOW, axis, lane], grid.boxes[at, HIGH, axis, lane]
-                gap = maximum(gap, maximum(low - value, value - high))
-        near = bits(gap < load(room.reach, q))
-        alive = append(room.alive, alive, near, q)
-        room.groups[unsigned(groups)] = q
-        groups += near != 0
+            values = load_rows(room.columns, axis * _COLUMN + first)
+            low, high = grid.boxes[at, LOW, axis, lane], grid.boxes[at, HIGH, axis, lane]
+            gap = maximum(gap, maximum(low - values, values - high))
+        near = bits(gap < load_rows(room.reach, first))
+        for group in range(LANES if near else 0):
+            lanes = near >> group * LANES & 255
+            alive = append(room.alive, alive, lanes, groups * LANES)
+            room.groups[unsigned(groups)] = first + group * LANES
+            groups += lanes != 0
     for axis in range(d):
         for group in range(groups):
-            q = room.groups[group]
-            value, reach = load(room.columns, axis * BLOCK + q), load(room.reach, q)
-            low, high = slabs_of(slabs, block, axis, value - reach, value + reach)
-            store(room.ends, 2 * (q * d + axis * LANES), low * LANES)
-            store(room.ends, 2 * (q * d + axis * LANES) + LANES, high * LANES + LANES)
+            q, at = room.groups[group], axis * _ENDS + 2 * group * LANES
+            value, reach = load(room.columns, axis * _COLUMN + q), load(room.reach, q)
+            store(room.ends, at, on_scale(slabs, block, axis, value - reach))
+            store(room.ends, at + LANES, on_scale(slabs, block, axis, value + reach))
+    for axis in range(d):
+        find_slabs(slabs, block, axis, room.ends, axis * _ENDS, axis * _ENDS + 2 * groups * LANES)
     return alive
 
 
@@ -159,17 +170,16 @@ def _sieve(slabs: Slabs, block: int, alive: int, room: _Room) -> int:
     d = slabs.origins.shape[1]
     hits = pending = 0
     for i in range(alive):
-        q = room.alive[i]
-        ends = 2 * (q & -LANES) * d + (q & 7)
+        group, lane = room.alive[i] >> 3, room.alive[i] & 7
         inside = full_vector(-1)
         for axis in range(d):
-            at = bitmaps_at(slabs, block, axis)
-            low = room.ends[unsigned(ends + 2 * axis * LANES)]
-            high = room.ends[unsigned(ends + 2 * axis * LANES + LANES)]
-            inside = inside & load(slabs.bitmaps, at + high) & ~load(slabs.bitmaps, at + low)
+            at, ends = bitmaps_at(slabs, block, axis), axis * _ENDS + 2 * group * LANES + lane
+            before = load(slabs.bitmaps, at + slab_at(room.ends, ends) * LANES)
+            through = load(slabs.bitmaps, at + (slab_at(room.ends, ends + LANES) + 1) * LANES)
+            inside = inside & through & ~before
         occupied = bits(~(inside == 0))
         store(room.words, hits * LANES, inside)
-        room.alive[unsigned(hits)] = q
+        room.alive[unsigned(hits)] = room.groups[unsigned(group)] + lane
         pending = append(room.pending, pending, occupied, hits * LANES)
         hits += occupied != 0
     return pending
@@ -191,31 +201,32 @@ def _measure(
     whole = (d - 1) & -LANES
     in_last = lane_numbers() < d - whole
     while pending:
-        left = 0
+        left = nearer = 0
         for item in range(pending):
             at = room.pending[item]
             word = room.words[unsigned(at)]
-            room.words[unsigned(at)] = word & (word - 1)
-            room.pending[unsigned(left)] = at
+            room.pairs[item] = room.alive[unsigned(at >> 3)] << 9 | (at & 7) << 6 | lowest_bit(word)
+            room.words[unsigned(at)], room.pending[unsigned(left)] = word & (word - 1), at
             left += word & (word - 1) != 0
-
-            q = room.alive[unsigned(at >> 3)]
-            i, j = first + q, begin + 64 * (at & 7) + lowest_bit(word)
-            steps = abs(load(queries.points, i * d + whole) - load(grid.points, j * d + whole))
-            steps = where(in_last, steps, 0.0)
-            for axis in range(whole >> 3):
-                a, b = (
-                    load(queries.points, i * d + axis * LANES),
-                    load(grid.points, j * d + axis * LANES),
-                )
-                steps = maximum(steps, abs(a - b))
-            row = grid.rows[unsigned(j)]
-            distance = max_lane(
-                where(full_vector(abs(row - queries.rows[unsigned(i)])) <= theiler, np.inf, steps)
-            )
-            if width == LANES or distance < room.reach[unsigned(q)]:
-                _insert(distance, row, q * width, width, job.indices.shape[1] > 0, room)
-                room.reach[unsigned(q)] = room.best[unsigned(q * width + job.k - 1)]
+        for item in range(pending):
+            pair = room.pairs[item]
+            i, j = (first + (pair >> 9)) * d, (begin + (pair & 511)) * d
+            steps = where(in_last, abs(load(queries.points, i + whole) - load(grid.points, j + whole)), 0.0)
+            axis = 0
+            while axis < whole:
+                steps = maximum(steps, abs(load(queries.points, i + axis) - load(grid.points, j + axis)))
+                axis += LANES
+            room.distances[item] = max_lane(steps)
+        for item in range(pending):
+            pair, distance = room.pairs[item], room.distances[item]
+            room.pairs[unsigned(nearer)], room.distances[unsigned(nearer)] = pair, distance
+            nearer += distance < room.reach[unsigned(pair >> 9)]
+        for item in range(nearer):
+            q, row = room.pairs[item] >> 9, grid.rows[unsigned(begin + (room.pairs[item] & 511))]
+            too_close = abs(row - queries.rows[unsigned(first + q)]) <= theiler
+            distance = choose(too_close, np.inf, room.distances[item])
+            _insert(distance, row, q * width, width, job.indices.shape[1] > 0, room)
+            room.reach[unsigned(q)] = room.best[unsigned(q * width + job.k - 1)]
         pending = left
 
 

@@ -4,7 +4,7 @@ A cube is a product of intervals. Each block cuts each axis into slabs at its ow
 clusters and long tails get their share, and keeps a bitmap of the points below each cut.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,12 +49,23 @@ def build_slabs(grid: Grid) -> Slabs:
 
 
 @inlined
-def slabs_of(slabs: Slabs, block: int, axis: int, a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
-    """The slab of each value in two vectors. It never falls as the value rises."""
-    block, axis = unsigned(block), unsigned(axis)
-    origin, scale = slabs.origins[block, axis], slabs.scales[block, axis]
-    tree = np.int64(block * unsigned(slabs.origins.shape[1]) + axis) * SLABS
-    return descend(slabs.cuts, tree, _DEPTH, (a - origin) * scale, (b - origin) * scale)
+def on_scale(slabs: Slabs, block: int, axis: int, values: Lanes) -> Lanes:
+    """Coordinates in the units of a block's cuts."""
+    at = unsigned(block), unsigned(axis)
+    return (values - slabs.origins[at]) * slabs.scales[at]
+
+
+@inlined
+def find_slabs(slabs: Slabs, block: int, axis: int, values: Any, start: int, stop: int) -> None:
+    """Replace float32 values `on_scale` by their int32 slabs, in whole runs of 64."""
+    for at in range(start, stop, LANES * LANES):
+        descend(slabs.cuts, (block * slabs.origins.shape[1] + axis) * SLABS, _DEPTH, values, at)
+
+
+@inlined
+def slab_at(values: Any, i: int) -> int:
+    """What `find_slabs` left."""
+    return np.float32(values[unsigned(i)]).view(np.int32)  # type: ignore[return-value]
 
 
 @inlined
@@ -64,27 +75,27 @@ def bitmaps_at(slabs: Slabs, block: int, axis: int) -> int:
 
 @parallel(grain=1)
 def _cut_blocks(start: int, stop: int, grid: Grid, slabs: Slabs) -> None:
-    column, numbers = np.empty(BLOCK + 2 * _DRAWS), np.empty(BLOCK, np.int64)
+    column, ranks = np.empty(BLOCK + 2 * _DRAWS), np.empty(_DRAWS, np.int64)
+    scaled = np.empty(BLOCK, np.float32)
     for block in range(start, stop):
-        _cut_block(grid, slabs, block, column, numbers)
+        _cut_block(grid, slabs, block, column, ranks, scaled)
 
 
 @inlined
-def _cut_block(grid: Grid, slabs: Slabs, block: int, column: Floats, numbers: Integers) -> None:
+def _cut_block(grid: Grid, slabs: Slabs, block: int, column: Floats, ranks: Integers, scaled: Any) -> None:
     begin, end = points_of(grid, grid.levels[BLOCK_LEVEL] + block)
     for axis in range(grid.points.shape[1]):
         for i in range(BLOCK):
             column[i] = grid.points[unsigned(min(begin + i, end - 1)), axis]
-        _choose_cuts(slabs, block, axis, column, end - begin, numbers)
-        for i in range(0, BLOCK, 2 * LANES):
-            a, b = slabs_of(slabs, block, axis, load(column, i), load(column, i + LANES))
-            store(numbers, i, a)
-            store(numbers, i + LANES, b)
+        _choose_cuts(slabs, block, axis, column, end - begin, ranks)
+        for i in range(0, BLOCK, LANES):
+            store(scaled, i, on_scale(slabs, block, axis, load(column, i)))
+        find_slabs(slabs, block, axis, scaled, 0, BLOCK)
         at = bitmaps_at(slabs, block, axis)
         for slab in range(SLABS + 1):
             store(slabs.bitmaps, at + slab * LANES, full_vector(0))
         for i in range(end - begin):
-            slabs.bitmaps[unsigned(at + (numbers[i] + 1) * LANES + (i >> 6))] |= 1 << (i & 63)
+            slabs.bitmaps[unsigned(at + (slab_at(scaled, i) + 1) * LANES + (i >> 6))] |= 1 << (i & 63)
         below = full_vector(0)
         for slab in range(SLABS + 1):
             below = below | load(slabs.bitmaps, at + slab * LANES)
