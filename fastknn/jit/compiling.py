@@ -12,6 +12,8 @@ import numpy as np
 from numba import extending
 from numpy.typing import NDArray
 
+from fastknn.jit.linking import Kernel
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,13 +24,17 @@ _IMPORT = re.compile(rb"^\s*(?:from|import) (fastknn[\w.]*)", re.MULTILINE)
 
 def kernel(function: Function, **options: Any) -> Function:
     """Always compiled, free of the GIL, and cached on disk."""
+    return cast(Function, Kernel(function, cached_njit(function, **options)))
+
+
+def cached_njit(function: Callable[..., Any], **options: Any) -> Any:
     # Numba checks only the function's own file, so it would keep callees that have since changed.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= _NUMPY_RULES | {"nogil": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast(Function, numba.njit(**options)(function))
+        return numba.njit(**options)(function)
 
 
 def inlined(function: Function) -> Function:

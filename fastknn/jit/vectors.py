@@ -336,9 +336,9 @@ def sift(typing: Any, kept: Any, tile: Any, kept_label: Any, labels: Any) -> Any
 def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any) -> Any:
     """Replace each of 64 float32 values by the number of nodes of a search tree that lie below it.
 
-    Node i is `tree.flat[root + i]`, and has the children 2i and 2i + 1. The nodes stay in registers:
-    LLVM turns the indexing of a vector into one permutation where the machine has it. The numbers
-    are written as int32 bits.
+    Node i is `tree.flat[root + i]`, and has the children 2i and 2i + 1. The nodes stay in
+    registers: LLVM turns the indexing of a vector into one permutation where the machine has
+    it. The numbers are written as int32 bits.
     """
     if not isinstance(depth, types.IntegerLiteral):
         return None
@@ -356,14 +356,14 @@ def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any)
                 half = count // 2
                 low = builder.icmp_signed("==", builder.and_(index, numbers(half)), numbers(0))
                 return builder.select(low, *(look_up(node + i, half, index) for i in (0, half)))
-            table = builder.load(address(tree, *arguments[:2], node), align=1)
+            table = builder.load(address(tree, arguments[0], arguments[1], node), align=1)
             index, found = builder.and_(index, numbers(width - 1)), floats(None)
             for lane in map(_I32, range(width)):
                 item = builder.extract_element(table, builder.extract_element(index, lane))
                 found = builder.insert_element(found, item, lane)
             return found
 
-        places = [address(values, *arguments[3:], i) for i in range(0, LANES * LANES, width)]
+        places = [address(values, arguments[3], arguments[4], i) for i in range(0, 64, width)]
         sought = [builder.load(place, align=1) for place in places]
         indices = [numbers(0)] * len(places)
         for level in range(depth.literal_value):
@@ -373,6 +373,8 @@ def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any)
                 # The stray high bit makes this one masked addition; LLVM spends three on adding 1.
                 indices[i] = builder.select(above, builder.add(twice, numbers(0x10001)), twice)
         for place, index in zip(places, indices, strict=True):
-            builder.store(builder.bitcast(builder.and_(index, numbers(255)), floats), place, align=1)
+            builder.store(
+                builder.bitcast(builder.and_(index, numbers(255)), floats), place, align=1
+            )
 
     return types.void(tree, types.intp, depth, values, types.intp), lower

@@ -6,7 +6,8 @@ import numpy as np
 
 from fastknn.estimators.auto import AutoEntropy, DependentColumns, Tied, auto_entropy
 from fastknn.estimators.weights import weigh_copies
-from fastknn.measures.named_entropy import Recipe, check, without_ties
+from fastknn.measures.named_entropy import check, without_ties
+from fastknn.measures.recipe import Recipe
 from fastknn.samples.columns import deviations, divide_columns, wrap
 from fastknn.samples.faults import INSEPARABLE, Fault, no_fault, raise_fault
 from fastknn.samples.tables import Table

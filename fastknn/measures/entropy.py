@@ -1,21 +1,23 @@
 """Differential entropy."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.jit.parallel import threads
+from fastknn.jit.parallel import threads, with_team
 from fastknn.measures.auto_entropy import default_entropy
 from fastknn.measures.estimate import Estimate, stack, standard_error, with_gaps
-from fastknn.measures.named_entropy import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe, named_entropy
+from fastknn.measures.named_entropy import estimate_frames, is_small, named_entropy, small_entropy
+from fastknn.measures.recipe import Recipe, make_recipe
 from fastknn.samples import options
 from fastknn.samples.columns import complete_rows, take_rows
 from fastknn.samples.faults import raise_fault
 from fastknn.samples.tables import Table, as_table
 from fastknn.samples.ties import Untied
 
-METHODS = ("auto", "clipped", "kl")
+_LARGEST_FRAME = 100_000  # rows; beyond, threads are better spent within each frame
 
 
 def entropy(
@@ -90,55 +92,31 @@ def entropy(
     recipe = make_recipe(table.values.shape[-1], k, method, p, bounds, period, rescale, ties, rng)
     omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
     unit = options.nats_per_unit(base)
-    shape = table.values.shape[:-2]
-    with threads(options.check_workers(workers)):
-        if not shape:
-            return _estimate(table, method, recipe, omit, unit, full_output)
-        frames = [
-            _estimate(table.frame(at), method, recipe, omit, unit, full_output)
-            for at in np.ndindex(shape)
-        ]
-    return stack(frames, shape) if full_output else np.reshape(frames, shape)
+    workers = options.check_workers(workers)
+    values, plain = table.values, method != "auto" and not full_output
+    if plain and values.ndim == 2 and is_small(values, recipe):
+        nats = with_team(small_entropy, workers if len(values) > 200 else 1, values, recipe)
+        if math.isfinite(nats):
+            return nats / unit
 
+    def estimate(table: Table) -> Any:
+        return _estimate(table, method, recipe, omit, unit, full_output)
 
-def make_recipe(
-    d: int, k: Any, method: Any, p: Any, bounds: Any, period: Any, rescale: Any, ties: Any, rng: Any
-) -> Recipe:
-    """Check the options, alone and together."""
-    options.one_of(method, "method", METHODS)
-    p, periods = options.check_p(p), options.check_period(period, d)
-    if p != np.inf and method != "kl":
-        raise ValueError(
-            f"method={method!r} works in the maximum norm: use method='kl' with p={p:g}"
-        )
-    if p != np.inf and len(periods):
-        raise ValueError("with a period, entropy works in the maximum norm: leave p at inf")
-    if bounds is not None and method == "kl":
-        raise ValueError("method='kl' takes no account of bounds: use method='clipped'")
-    trim = isinstance(bounds, str) and bounds == "trim"
-    if method == "auto" and (trim or rescale is not None and not rescale or ties == "keep"):
-        option = "bounds='trim'" if trim else "ties='keep'" if ties == "keep" else "rescale=False"
-        raise ValueError(f"{option} belongs to a named method: use method='clipped'")
-
-    if bounds is None or trim:
-        low, high = np.full(d, -np.inf), np.full(d, np.inf)
-        support = UNBOUNDED if method == "kl" else TRIMMED if trim else WIDENED
-    else:
-        (low, high), support = options.check_bounds(bounds, d), KNOWN
-        if len(periods):
-            low[periods < np.inf], high[periods < np.inf] = -np.inf, np.inf
-    k, tie_rule = options.whole_number(k, "k"), options.one_of(ties, "ties", options.TIES)
-    return Recipe(
-        k,
-        p,
-        support,
-        low,
-        high,
-        periods,
-        bool(rescale) or method == "auto",
-        tie_rule,
-        options.seed_of(rng),
-    )
+    with threads(workers):
+        if values.ndim == 2:
+            return estimate(table)
+        shape = values.shape[:-2]
+        if full_output:
+            return stack([estimate(table.frame(at)) for at in np.ndindex(shape)], shape)
+        results = np.full(shape, np.nan)
+        if plain and values.shape[-2] <= _LARGEST_FRAME:
+            frames = values.reshape(-1, *values.shape[-2:])
+            estimate_frames(0, len(frames), frames, recipe, results.reshape(-1))
+            results /= unit
+        # Frames that a kernel could not answer need an error, or their missing values left out.
+        for at in map(tuple, np.argwhere(np.isnan(results))):
+            results[at] = estimate(table.frame(at))
+        return results
 
 
 def _estimate(

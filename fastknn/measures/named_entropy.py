@@ -9,6 +9,9 @@ from fastknn.estimators.clipped import Support, radii_to_clipped
 from fastknn.estimators.kl import radii_to_kl
 from fastknn.estimators.weights import weigh_copies
 from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.jit.parallel import parallel
+from fastknn.jit.team import Team
+from fastknn.measures.recipe import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe
 from fastknn.samples.columns import deviations, divide_columns, ranges, wrap
 from fastknn.samples.copies import Copies
 from fastknn.samples.faults import (
@@ -22,23 +25,17 @@ from fastknn.samples.faults import (
 )
 from fastknn.samples.options import RAISE, SPREAD
 from fastknn.samples.ties import Untied, as_it_is, first_tie, looks_tied, untie
-from fastknn.search.grid import Grid, extent, root_of
-from fastknn.search.index import build_index, choose_metric, in_row_order, kth_distances
+from fastknn.search.grid import Grid, build_grid, extent, root_of
+from fastknn.search.index import (
+    build_index,
+    choose_metric,
+    in_row_order,
+    kth_distances,
+    kth_distances_by_lanes,
+)
 
-# What the support is taken to be. UNBOUNDED gives the classical estimator.
-UNBOUNDED, WIDENED, TRIMMED, KNOWN = range(4)
-
-
-class Recipe(NamedTuple):
-    k: int
-    p: float
-    support: int
-    low: Floats  # one per column, infinite unless KNOWN
-    high: Floats
-    period: Floats  # one per column, or empty
-    rescale: bool
-    ties: int
-    seed: int
+_QUICK_ROWS, _QUICK_COLUMNS = 4096, 4
+_QUICK_ITEMS = 5000
 
 
 class Outcome(NamedTuple):
@@ -69,8 +66,50 @@ def named_entropy(x: Floats, recipe: Recipe, with_local: bool) -> Outcome:
     return Outcome(sample, value, local)
 
 
+@kernel
+def value_or_nan(x: Floats, recipe: Recipe) -> float:
+    return named_entropy(x, recipe, False).value
+
+
+@parallel(grain=1)
+def estimate_frames(start: int, stop: int, frames: Floats, recipe: Recipe, values: Floats) -> None:
+    for frame in range(start, stop):
+        values[frame] = value_or_nan(frames[frame], recipe)
+
+
+def is_small(x: Floats, recipe: Recipe) -> bool:
+    """Whether the steps of `named_entropy` would cost Python about as much as the search."""
+    n, d = x.shape
+    fits = n * d <= _QUICK_ITEMS or n <= _QUICK_ROWS and d <= _QUICK_COLUMNS
+    return fits and d > 1 and not recipe.rescale and recipe.ties != RAISE
+
+
+@kernel
+def small_entropy(team: Team, x: Floats, recipe: Recipe) -> float:
+    """The usual way through `named_entropy`, in one call. Not finite if more has to be done.
+
+    It leaves out whatever is rarely needed, which would double the wait for a first result.
+    """
+    if _check_values(x, recipe).code:
+        return np.nan
+    points = wrap(x, recipe.period)
+    grid = build_grid(points)
+    if recipe.ties == SPREAD and looks_tied(grid):
+        return np.nan
+    metric = choose_metric(points, recipe.p, recipe.period, 0)
+    local = kth_distances_by_lanes(team, grid, recipe.k, metric)
+    radii_to_entropy(local, grid, recipe, 0.0)
+    return mean_of(local)
+
+
 @portable
 def check(x: Floats, recipe: Recipe) -> Fault:
+    fault = _check_values(x, recipe)
+    return first_tie(x) if fault.code == NONE and recipe.ties == RAISE else fault
+
+
+@portable
+def _check_values(x: Floats, recipe: Recipe) -> Fault:
     fault = check_sample(x, recipe.k + 1)
     if fault.code == NONE and recipe.support == KNOWN:
         low, high = ranges(x)
@@ -79,7 +118,7 @@ def check(x: Floats, recipe: Recipe) -> Fault:
                 return Fault(OUTSIDE_BOUNDS, column, low[column])
             if high[column] > recipe.high[column]:
                 return Fault(OUTSIDE_BOUNDS, column, high[column])
-    return first_tie(x) if fault.code == NONE and recipe.ties == RAISE else fault
+    return fault
 
 
 @portable

@@ -102,6 +102,7 @@ def _as_floats(data: Any, description: str, in_place: bool) -> Floats:
             return array
         if (
             in_place
+            and array.ndim <= 2
             and array.size >= _TOO_LARGE_TO_COPY
             and array.dtype in (np.float32, np.float64)
         ):

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import choose, ordered_bits, lowest_bit, unsigned
+from fastknn.jit.scalars import choose, lowest_bit, ordered_bits, unsigned
 from fastknn.jit.vectors import (
     LANES,
     bits,
@@ -43,7 +43,9 @@ def new_ordering(size: int) -> Ordering:
     order = np.empty(size, np.uint32)
     for i in range(unsigned(size)):
         order[i] = i
-    return Ordering(order, np.empty(size + 2 * _FEW, np.int64), np.empty(_MOST_BINS + 2 * LANES, np.int32))
+    return Ordering(
+        order, np.empty(size + 2 * _FEW, np.int64), np.empty(_MOST_BINS + 2 * LANES, np.int32)
+    )
 
 
 @parallel(grain=1)
@@ -104,7 +106,9 @@ def _halve_few(points: Floats, ordering: Ordering, low: int, high: int) -> None:
                 end = min(first + span, high)
                 axis = unsigned(_widest_axis(points, order, first, end, 1)[0])
                 for i in range(first, end):
-                    keys[unsigned(i - low)] = ordered_bits(points[order[unsigned(i)], axis]) & -_FEW | i - low
+                    keys[unsigned(i - low)] = (
+                        ordered_bits(points[order[unsigned(i)], axis]) & -_FEW | i - low
+                    )
             done = 0
             for first in range(0, high - low - (span >> 1), span):
                 done = min(first + span, high - low)
@@ -135,7 +139,9 @@ def _first_part(size: int) -> int:
 @inlined
 def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> int:
     """Put the `cut - low` rows that lie lowest on the widest axis first, and return that axis."""
-    axis, least, most = _widest_axis(points, ordering.order, low, high, (high - low + _WIDTH_SAMPLE - 1) // _WIDTH_SAMPLE)
+    axis, least, most = _widest_axis(
+        points, ordering.order, low, high, (high - low + _WIDTH_SAMPLE - 1) // _WIDTH_SAMPLE
+    )
     if least == most:  # the rows that were sampled are copies, but the others need not be
         axis, least, most = _widest_axis(points, ordering.order, low, high, 1)
     crowd = 3 + ((high - low) >> 5)
@@ -171,7 +177,9 @@ def _widest_axis(
         width = max_lane(widths)
         lane = lowest_bit(bits(widths == width))
         widest = choose(width > best, first + lane, widest)
-        best_least = choose(width > best, max_lane(where(lane_numbers() == lane, least, -np.inf)), best_least)
+        best_least = choose(
+            width > best, max_lane(where(lane_numbers() == lane, least, -np.inf)), best_least
+        )
         best = max(best, width)
     return widest, best_least, best_least + best
 

@@ -10,6 +10,7 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import unsigned
+from fastknn.jit.team import Team, share
 from fastknn.search.counting import count_in_grid, discount_window
 from fastknn.search.grid import BLOCK_LEVEL, MOST_LEVELS, Grid, build_grid
 from fastknn.search.lanes import Job, search_lanes
@@ -67,6 +68,14 @@ def kth_distances(index: Grid, k: int, metric: Metric) -> Floats:
     radii = np.empty(index.size)
     slide_window(0, index.size, index.points.reshape(-1), k, radii)
     return radii
+
+
+@portable
+def kth_distances_by_lanes(team: Team, grid: Grid, k: int, metric: Metric) -> Floats:
+    """`kth_distances` of a small sample, for compiled code that has been given threads."""
+    job = _new_job(grid, k, False)
+    share(team, search_lanes, 0, grid.cells, (grid, grid, metric, job, MOST_LEVELS))
+    return job.distances.reshape(-1)
 
 
 @portable

@@ -29,10 +29,12 @@ def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
     """Copy `x` into `points` region by region, note each row's origin, and return the edges."""
     n = len(x)
     levels = 0
+    if n > REGION_ROWS // 2:
+        levels = 2  # enough pieces for a few threads
     while REGION_ROWS << levels < n and levels < _MOST_LEVELS:
         levels += 1
     regions = 1 << levels
-    stripe = max(_STRIPE_ROWS_PER_REGION * regions, REGION_ROWS)
+    stripe = max(_STRIPE_ROWS_PER_REGION * regions, REGION_ROWS // 2)
     stripes = (n + stripe - 1) // stripe
     cuts = _Cuts(np.empty(regions, np.uint32), np.empty(regions))
     labels = np.empty(n, np.uint16)

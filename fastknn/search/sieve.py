@@ -14,9 +14,9 @@ from fastknn.jit.scalars import aligned, choose, just_above, lowest_bit, unsigne
 from fastknn.jit.vectors import (
     LANES,
     bits,
+    full_tile,
     full_vector,
     lane_numbers,
-    full_tile,
     load,
     load_rows,
     max_lane,
@@ -211,10 +211,14 @@ def _measure(
         for item in range(pending):
             pair = room.pairs[item]
             i, j = (first + (pair >> 9)) * d, (begin + (pair & 511)) * d
-            steps = where(in_last, abs(load(queries.points, i + whole) - load(grid.points, j + whole)), 0.0)
+            steps = where(
+                in_last, abs(load(queries.points, i + whole) - load(grid.points, j + whole)), 0.0
+            )
             axis = 0
             while axis < whole:
-                steps = maximum(steps, abs(load(queries.points, i + axis) - load(grid.points, j + axis)))
+                steps = maximum(
+                    steps, abs(load(queries.points, i + axis) - load(grid.points, j + axis))
+                )
                 axis += LANES
             room.distances[item] = max_lane(steps)
         for item in range(pending):

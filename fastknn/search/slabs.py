@@ -82,7 +82,9 @@ def _cut_blocks(start: int, stop: int, grid: Grid, slabs: Slabs) -> None:
 
 
 @inlined
-def _cut_block(grid: Grid, slabs: Slabs, block: int, column: Floats, ranks: Integers, scaled: Any) -> None:
+def _cut_block(
+    grid: Grid, slabs: Slabs, block: int, column: Floats, ranks: Integers, scaled: Any
+) -> None:
     begin, end = points_of(grid, grid.levels[BLOCK_LEVEL] + block)
     for axis in range(grid.points.shape[1]):
         for i in range(BLOCK):
@@ -95,7 +97,9 @@ def _cut_block(grid: Grid, slabs: Slabs, block: int, column: Floats, ranks: Inte
         for slab in range(SLABS + 1):
             store(slabs.bitmaps, at + slab * LANES, full_vector(0))
         for i in range(end - begin):
-            slabs.bitmaps[unsigned(at + (slab_at(scaled, i) + 1) * LANES + (i >> 6))] |= 1 << (i & 63)
+            slabs.bitmaps[unsigned(at + (slab_at(scaled, i) + 1) * LANES + (i >> 6))] |= 1 << (
+                i & 63
+            )
         below = full_vector(0)
         for slab in range(SLABS + 1):
             below = below | load(slabs.bitmaps, at + slab * LANES)

@@ -1,0 +1,106 @@
+"""The one `prange` loop. It reaches every kernel through a pointer.
+
+A loop of its own would have Numba optimise each kernel three more times.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import prange, types
+from numba.core import cgutils
+
+from fastknn.jit.compiling import cached_njit, intrinsic
+from fastknn.jit.linking import Kernel, as_from_python
+
+Team = tuple[int, int]  # the address of the loop, and the number of threads
+ALONE: Team = (0, 1)
+
+_PIECES_PER_THREAD = 16
+_WORD = ir.IntType(64)
+_ENTRY = ir.FunctionType(_WORD, [_WORD] * 3)  # (frame, start, stop) -> whether it failed
+_LOOP = (types.int64,) * 6
+
+
+def _share(entry: int, frame: int, workers: int, grain: int, start: int, stop: int) -> int:
+    """Threads take pieces of the range until none is left. Returns how many pieces failed."""
+    piece = grain * max(1, (stop - start) // (grain * workers * _PIECES_PER_THREAD))
+    taken = np.empty(1, np.int64)
+    taken[0] = start
+    failures = 0
+    for _ in prange(workers):
+        first = _take(taken, piece)
+        while first < stop:
+            failures += _enter(entry, frame, first, min(first + piece, stop))
+            first = _take(taken, piece)
+    return failures
+
+
+_SHARE = Kernel(_share, cached_njit(_share, parallel=True))
+
+
+@cache
+def loop_address() -> int:
+    """Loading the loop starts Numba's threads, so no kernel refers to it by name."""
+    return _SHARE.address(_LOOP)
+
+
+@intrinsic
+def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments: Any) -> Any:
+    """In compiled code, run a `parallel` kernel with a team that Python has obtained."""
+    arguments = types.BaseTuple.from_types([as_from_python(kind) for kind in arguments])
+    kinds = (types.int64, types.int64, *arguments)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        loop, workers = cgutils.unpack_tuple(builder, values[0])
+        start, stop = values[2:4]
+        frame = cgutils.alloca_once_value(builder, values[4])
+        call = context.call_conv.call_function
+
+        entry = ir.Function(builder.module, _ENTRY, builder.module.get_unique_name("entry"))
+        entry.linkage = "internal"
+        body = ir.IRBuilder(entry.append_basic_block())
+        unpacked = cgutils.unpack_tuple(body, body.load(body.inttoptr(entry.args[0], frame.type)))
+        callee = kernel.kernel.declare(context, body, kinds)
+        status, _ = call(body, callee, types.none, kinds, [*entry.args[1:], *unpacked])
+        body.ret(body.zext(status.is_error, _WORD))
+
+        address, failures = builder.ptrtoint(frame, _WORD), cgutils.alloca_once(builder, _WORD)
+        grain = _WORD(kernel.kernel.grain)
+        small = builder.icmp_signed("<=", builder.sub(stop, start), grain)
+        serial = builder.or_(small, builder.icmp_signed("==", workers, _WORD(1)))
+        with builder.if_else(serial) as (alone, together):
+            with alone:
+                builder.store(builder.call(entry, [address, start, stop]), failures)
+            with together:
+                kind = context.call_conv.get_function_type(types.int64, _LOOP).as_pointer()
+                words = [builder.ptrtoint(entry, _WORD), address, workers, grain, start, stop]
+                status, count = call(
+                    builder, builder.inttoptr(loop, kind), types.int64, _LOOP, words
+                )
+                builder.store(builder.select(status.is_error, _WORD(1), count), failures)
+        with builder.if_then(cgutils.is_true(builder, builder.load(failures)), likely=False):
+            # Allocating is all that can fail in a kernel, and its own error cannot leave prange.
+            context.call_conv.return_user_exc(builder, MemoryError, ("a kernel ran out of memory",))
+
+    return types.void(types.UniTuple(types.int64, 2), kernel, *kinds[:2], arguments), lower
+
+
+@intrinsic
+def _enter(typing: Any, entry: Any, frame: Any, start: Any, stop: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.call(builder.inttoptr(values[0], _ENTRY.as_pointer()), values[1:])
+
+    return types.int64(*[types.int64] * 4), lower
+
+
+@intrinsic
+def _take(typing: Any, counter: Any, amount: Any) -> Any:
+    """Add to `counter[0]` atomically, and give its value from before."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = context.make_array(counter)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", address, values[1], "monotonic")
+
+    return types.int64(counter, types.int64), lower
