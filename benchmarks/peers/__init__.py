@@ -1,0 +1,25 @@
+"""Time fastknn beside its peers in one run: `python -m benchmarks.peers [GROUP ...]`.
+
+Each other module here is a group: its `races()` yields `Race`s.
+"""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Race(NamedTuple):
+    name: str
+    ours: Callable
+    peers: dict[str, Callable]
+    target: float  # the least acceptable ratio to the fastest peer
+
+
+def best_time(call, seconds=0.3):
+    """The shortest of repeated calls. A call that outlasts the budget is made once."""
+    times = []
+    while sum(times) < seconds and len(times) < 2000:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)

@@ -1,0 +1,25 @@
+"""One call of a simulation loop, on one thread, against SciPy's search alone."""
+
+from functools import partial
+
+import numba
+
+import fastknn
+from benchmarks.peers import Race, _scipy
+from benchmarks.samples import draw
+
+
+@numba.njit
+def compiled(x):
+    return fastknn.entropy(x, method="clipped")
+
+
+def races():
+    for n, target in (100, 4), (1000, 12), (10_000, 12):
+        x, box = draw("gaussian", n, 3), draw("uniform", n, 3)
+        peer = {"SciPy": partial(_scipy.kth_distances, x, workers=1)}
+        ours = partial(fastknn.entropy, method="clipped", workers=1)
+        yield Race(f"Python, n={n}", partial(ours, x), peer, target)
+        yield Race(f"@njit, n={n}", partial(compiled, x), peer, target)
+        peer = {"SciPy": partial(_scipy.kth_distances, box, workers=1, boxsize=1)}
+        yield Race(f"periodic, n={n}", partial(ours, box, period=1), peer, 8)
