@@ -1,8 +1,8 @@
 """Fast k-nearest-neighbour estimates of differential entropy and mutual information."""
 
+from fastknn.measures import compiled as _compiled  # noqa: F401 (it registers itself with Numba)
 from fastknn.measures.conditional import conditional_entropy
 from fastknn.measures.divergence import cross_entropy, kl_divergence
-from fastknn.measures import compiled as _compiled  # noqa: F401 (it registers itself with Numba)
 from fastknn.measures.entropy import entropy
 from fastknn.measures.estimate import Estimate
 from fastknn.measures.generalized import renyi_entropy, tsallis_entropy

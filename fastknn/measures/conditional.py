@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.estimators.information.result import Information
-from fastknn.measures.entropy import METHODS, entropy
+from fastknn.measures.entropy import entropy
 from fastknn.measures.prepared import Prepared, information, make_settings, read_variables
+from fastknn.measures.recipe import METHODS
 from fastknn.measures.reporting import report
 from fastknn.samples.options import one_of
 

@@ -9,9 +9,9 @@ from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.cross import cross_entropies
 from fastknn.estimators.weights import weigh_copies
 from fastknn.jit.compiling import Floats
-from fastknn.measures.entropy import make_recipe
 from fastknn.measures.estimate import Estimate, standard_error, with_gaps
-from fastknn.measures.named_entropy import Recipe, check, named_entropy, without_ties
+from fastknn.measures.named_entropy import check, named_entropy, without_ties
+from fastknn.measures.recipe import Recipe, make_recipe
 from fastknn.measures.reporting import each_frame
 from fastknn.samples import options
 from fastknn.samples.columns import complete_rows, deviations, take_rows, wrap

@@ -11,7 +11,8 @@ from fastknn.estimators.information.result import Information, is_saturated, nea
 from fastknn.estimators.special import digamma
 from fastknn.estimators.weights import log_weights
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
-from fastknn.measures.named_entropy import UNBOUNDED, WIDENED, Recipe, radii_to_entropy
+from fastknn.measures.named_entropy import radii_to_entropy
+from fastknn.measures.recipe import UNBOUNDED, WIDENED, Recipe
 from fastknn.samples.columns import deviations
 from fastknn.samples.copies import Copies
 from fastknn.samples.faults import POINT_MASS, TOO_FEW_DISTINCT, Fault, check_sample, no_fault
