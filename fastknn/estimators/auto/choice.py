@@ -19,6 +19,8 @@ from fastknn.jit.compiling import Integers
 _DEEPEST_CLUSTERS = 2
 _ROWS_PER_COLUMN = 10  # with fewer, a fit beyond correlations mostly follows noise
 _FEWEST_ROWS = 6
+_STAGES: list[list[Describe]] = [[copula, whitened], [radial, sources], [chain]]
+_STAGES_ON_RANKS: list[list[Describe]] = [[copula], [], [chain]]
 
 
 class _Entry(NamedTuple):
@@ -66,42 +68,48 @@ def groups(sample: Sample, columns: list[Integers], describe: Describe) -> Descr
 
 def _contest(sample: Sample, k: int, depth: int) -> _Entry:
     """Choose among descriptions of the sample's pilot."""
-    pilot, rows = sample.pilot, sample.n
-    d, n = pilot.d, pilot.n
+    pilot, screen = sample.pilot, sample.screen
     plain = _Entry(marginals(pilot), marginals)
-    if pilot.screen.quiet:
-        return plain if rows > n else _finished(plain, k)
-    if len(pilot.screen.groups) > 1:
-        inner = partial(describe, k=k, depth=max(depth, 1))
-        split = partial(groups, columns=pilot.screen.groups, describe=inner)
+    if screen.quiet:
+        return _finished(plain, k) if pilot is sample else plain
+    apart = partial(describe, k=k, depth=max(depth, 1))
+    split = partial(groups, columns=screen.groups, describe=apart)
+    if screen.separate:
         whole = _Entry(joint(plain.description, k), marginals, joint)
         return lowest(whole, _Entry(split(pilot), split))
 
+    best, final = _best_map(sample, plain, k, lone_pair=sample.d == 2 and depth == 0)
+    if final:
+        return best
+    # Pairs across two groups are not separate evidence, so their sum raises false alarms.
+    if sum(len(group) > 1 for group in screen.groups) > 1:
+        best = lowest(best, _Entry(split(pilot), split))
+    if sample.frame.usable and depth < _DEEPEST_CLUSTERS:
+        within, otherwise = partial(describe, k=k, depth=depth + 1), best.start
+        if mixture := clusters(pilot, within, best.cost):
+            best = lowest(best, _Entry(mixture, lambda s: clusters(s, within) or otherwise(s)))
+    return best
+
+
+def _best_map(sample: Sample, plain: _Entry, k: int, lone_pair: bool) -> tuple[_Entry, bool]:
+    """The best description of all rows and columns at once, and whether to look no further."""
+    pilot = sample.pilot
     baseline = _finished(plain, k)
-    # Neighbours resolve a lone pair but for its edges, unless it is very thin. They are not
-    # trusted so far with a part of a sample, since the small errors of many parts add up.
-    resolved = d == 2 and depth == 0 and plain.cost - baseline.cost < 0.5 * np.log(rows) - 2.3
-    if n < d + _FEWEST_ROWS or (resolved and rows > n):
-        return baseline
-    stages: list[list[Describe]] = [[copula, whitened], [radial, sources], [chain]]
-    if not sample.frame.usable:
-        stages = [[copula], [], [chain]]
-    ample = n >= _ROWS_PER_COLUMN * max(d, 5)
+    # Neighbours resolve a pair but for its edges, unless it is very thin. They are not trusted
+    # so far with a part of a sample, since the small errors of many parts add up.
+    resolved = lone_pair and plain.cost - baseline.cost < 0.5 * np.log(sample.n) - 2.3
+    if pilot.n < pilot.d + _FEWEST_ROWS or (resolved and pilot is not sample):
+        return baseline, True
+    ample = pilot.n >= _ROWS_PER_COLUMN * max(pilot.d, 5)
+    stages = _STAGES if sample.frame.usable else _STAGES_ON_RANKS
     best = plain
     for stage in stages[: 1 if not ample else 2 if resolved else 3]:
         best = lowest(best, *(_Entry(start(pilot), start) for start in stage))
         if _settled(best.description, baseline.description):
-            return best
-    if resolved:
-        return lowest(baseline, best)
-    best = baseline if best is plain else lowest(baseline, _finished(best, k))
-
-    if ample and sample.frame.usable and depth < _DEEPEST_CLUSTERS:
-        inner = partial(describe, k=k, depth=depth + 1)
-        if mixture := clusters(pilot, inner, best.cost):
-            fallback = best.start
-            best = lowest(best, _Entry(mixture, lambda s: clusters(s, inner) or fallback(s)))
-    return best
+            return best, True
+    if not resolved and best is not plain:
+        best = _finished(best, k)
+    return lowest(baseline, best), resolved or not ample
 
 
 def _settled(description: Description, baseline: Description) -> bool:

@@ -41,7 +41,7 @@ def regress(target: Floats, earlier: Floats, guides: list[Floats]) -> Fit:
     weights = 1 / (10 * count + 10 + np.einsum("ji,ji->i", design, design))
     location_knots = len(knot_ranks(n))
     scale_knots = location_knots // 2 + 1
-    locations: set[int] = set()
+    locations: dict[int, int] = {}  # the knots of each curve in use
     scales: set[int] = set()
     for sweep in range(_SWEEPS):
         line = _line(design, weights)
@@ -49,9 +49,14 @@ def regress(target: Floats, earlier: Floats, guides: list[Floats]) -> Fit:
         if sweep == 0 and count > 1:
             guides = [guides[0], places(line), *guides[1:]]
         for g, guide in enumerate(guides):
-            if _smooth(guide, location_knots, residual, weights, curve) or g in locations:
+            knots = locations.get(g, location_knots)
+            if _smooth(guide, knots, residual, weights, curve) or g in locations:
                 residual -= curve
-                locations.add(g)
+                # A curve that bends often needs more knots.
+                while 20 * knots < n and _smooth(guide, 2 * knots - 1, residual, weights, curve):
+                    residual -= curve
+                    knots = 2 * knots - 1
+                locations[g] = knots
         _vote(residual, precision, votes)
         for g, guide in enumerate(guides):
             # Steps are bounded, so a scale that varies a hundredfold takes several.
@@ -64,7 +69,7 @@ def regress(target: Floats, earlier: Floats, guides: list[Floats]) -> Fit:
         if not locations and not scales:
             break
         weights = np.square(precision) / (12 + np.square(residual * precision))
-    parameters = count + len(locations) * (location_knots - 2) + len(scales) * (scale_knots - 1)
+    parameters = count + sum(locations.values()) - 2 * len(locations) + len(scales) * (scale_knots - 1)
     return Fit(residual * precision, -np.log(precision), parameters)
 
 

@@ -9,7 +9,8 @@ from fastknn.estimators.auto.sample import NORMAL_ENTROPY, Sample
 from fastknn.estimators.auto.slopes import density_slopes
 from fastknn.jit.compiling import Floats
 
-_MOST_TURNS = 25
+_TURNING_WIDTHS = (1.4, 0.6)  # a smooth density has few false optima, a finer one sees more
+_MOST_TURNS = 15
 _NEWTON_STEPS = 6
 
 
@@ -43,14 +44,15 @@ def _unmix(sample: Sample, matrix: Floats) -> tuple[Sample, float]:
 def _rotate(white: Floats) -> Floats:
     """Fixed-point steps (FastICA) towards the rotation whose columns are least Gaussian."""
     rotation = np.eye(len(white))
-    for _ in range(_MOST_TURNS):
-        columns = combine(rotation, white)
-        slopes, curvatures = density_slopes(columns, 0.7)
-        left, _, right = np.linalg.svd(moments(slopes, columns) - np.diag(curvatures))
-        turn = left @ right
-        rotation = turn @ rotation
-        if np.abs(turn.diagonal()).min() > 0.9995:
-            break
+    for width in _TURNING_WIDTHS:
+        for _ in range(_MOST_TURNS):
+            columns = combine(rotation, white)
+            slopes, curvatures = density_slopes(columns, width)
+            left, _, right = np.linalg.svd(moments(slopes, columns) - np.diag(curvatures))
+            turn = left @ right
+            rotation = turn @ rotation
+            if np.abs(turn.diagonal()).min() > 0.9995:
+                break
     return rotation
 
 

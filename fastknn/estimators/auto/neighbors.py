@@ -37,23 +37,23 @@ def tree(description: Description, k: int) -> Description:
 
 
 def total_correlation(ranks: Integers, k: int) -> Floats:
-    """Local values from the k-th neighbour, or from the first if that clearly sees more."""
-    n = ranks.shape[1]
+    """Local values from the k-th neighbour; or from the first, the more that k rows would blur."""
+    d, n = ranks.shape
     points = np.ascontiguousarray(ranks.T, np.float64)
     coarse = _log_density(points, k)
     seen = coarse.sum() / n
-    # A cube of k rows blurs only structure that is fine for this many rows and columns.
-    if k == 1 or seen < max(0.15, np.log(n / k) / len(ranks) - 2):
+    # Dependence is blurred once the structure is as fine as the cubes, of side (k / n)^(1/d).
+    blur = seen + 2 - np.log(n / k) / d
+    if k == 1 or seen < 0.15 or blur < 0:
         return coarse
-    fine = _log_density(points, 1)
-    if fine.sum() / n - seen < 4 * _NOISE / n**0.5:
-        return coarse
-    return fine + (fine - coarse) / (k - 1)  # the blur is about proportional to k
+    gain = _log_density(points, 1) - coarse
+    trust = 1 if gain.sum() / n > 4 * _NOISE / n**0.5 else min(blur, 1)
+    return coarse + trust * k / (k - 1) * gain  # what is lost grows about in proportion to k
 
 
 def _log_density(points: Floats, k: int) -> Floats:
     n, d = points.shape
-    # The quarters allow for ranks being whole numbers, and for the place that the row itself takes.
+    # The fractions allow for ranks being whole numbers, of which the row itself takes one.
     local = radii_of(points, k, max_norm())
     local -= 0.25
     cube = Support(np.full(d, -0.25), np.full(d, n - 0.75), np.full(d, np.inf), False)

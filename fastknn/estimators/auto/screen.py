@@ -36,27 +36,35 @@ class Screen:
         return np.asarray(excess.max(axis=0) / (2 * self.n))
 
     @cached_property
-    def groups(self) -> list[Integers]:
-        """The finest split into sets of columns that show no dependence on each other."""
-        d = len(self.swelling)
-        if d == 2:
-            return list(np.arange(2).reshape((1, 2) if self.strength[0, 1] > 1 else (2, 1)))
-        label = np.arange(d)
+    def labels(self) -> Integers:
+        """The same for any two columns that a path of dependent pairs joins."""
+        labels = np.arange(len(self.swelling))
         for i, j in self.forest:
-            label[label == label[j]] = label[i]
-        apart = label[:, None] != label
+            labels[labels == labels[j]] = labels[i]
+        return labels
+
+    @cached_property
+    def groups(self) -> list[Integers]:
+        """The columns of each label."""
+        return [np.flatnonzero(self.labels == label) for label in sorted(set(self.labels.tolist()))]
+
+    @cached_property
+    def separate(self) -> bool:
+        """Whether there are several groups, without even a weak dependence spread among them."""
+        d = len(self.swelling)
+        if len(self.forest) == d - 1 or d == 2:
+            return not self.forest
+        apart = self.labels[:, None] != self.labels
         pairs = int(np.count_nonzero(apart)) // 2
-        # Dependence that is spread thinly over many pairs shows only in their sum.
-        if pairs == 0 or (
-            (self.tests[:, apart].sum(axis=1) / 2 > _limits(self.freedom, pairs)).any()
-            or (self.swelling[apart].sum() / 2) ** 2 / pairs > _limits((1,), 1)[0]
-        ):
-            return [np.arange(d)]
-        return [np.flatnonzero(label == name) for name in sorted(set(label.tolist()))]
+        return bool(
+            (self.tests[:, apart].sum(axis=1) / 2 < _limits(self.freedom, pairs)).all()
+            and (self.swelling[apart].sum() / 2) ** 2 / pairs < _limits((1,), 1)[0]
+        )
 
     @property
     def quiet(self) -> bool:
-        return len(self.groups) == len(self.swelling)
+        """Whether all columns seem independent."""
+        return not self.forest and self.separate
 
     @cached_property
     def forest(self) -> list[tuple[int, int]]:
