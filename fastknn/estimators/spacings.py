@@ -86,9 +86,9 @@ def _fill(
         values[rank] = np.log(max(top - bottom, narrowest)) - log_shares[gaps]
         empty += top == bottom
     # An end window looks only inwards, where the density is usually higher: carry the trend on.
-    inner = min(4, (n - 1) // 2)
+    inner, onwards = min(4, (n - 1) // 2), min(0.6, 2 / n ** (1 / 3))
     for end, inside in ((0, inner), (n - 1, n - 1 - inner)):
-        values[end] += 2 / n ** (1 / 3) * max(-4.0, min(4.0, values[end] - values[inside]))
+        values[end] += onwards * max(-4.0, min(4.0, values[end] - values[inside]))
     for rank in range(n):
         local[unsigned(order[rank])], ranks[unsigned(order[rank])] = values[rank], rank
     for rank in range(unsigned(n - 1)):

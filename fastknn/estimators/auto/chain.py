@@ -5,7 +5,7 @@ H(X) = Σ H(Xj | earlier columns), and each term is at most H(residual) + mean l
 
 import numpy as np
 
-from fastknn.estimators.auto.curves import places, regress
+from fastknn.estimators.auto.curves import Fit, places, regress
 from fastknn.estimators.auto.description import Description, lowest
 from fastknn.estimators.auto.sample import Sample, normal_surprise
 from fastknn.jit.compiling import Floats
@@ -29,10 +29,13 @@ def chain(sample: Sample) -> Description:
         if j > 1:
             guides.append(places(distance))
         own = residual.marginals[j]
-        terms = [_term(scores[: j + 1], guides, own - normal_surprise(np.square(scores[j]), 1))]
+        best = Description("own", own)
+        fit = regress(scores[j], scores[:j], guides)
+        if sample.scores_resolve(np.exp(fit.log_scale.mean())):
+            best = lowest(best, _term(fit, own - normal_surprise(np.square(scores[j]), 1)))
         if standard is not None:
-            terms.append(_term(standard[: j + 1], guides, np.log(frame.scale[order[j]])))
-        best = lowest(Description("own", own), *terms)
+            fit = regress(standard[j], standard[:j], guides)
+            best = lowest(best, _term(fit, np.log(frame.scale[order[j]])))
         local += best.local
         handicap += best.handicap
         if best.residual is not None:
@@ -40,9 +43,8 @@ def chain(sample: Sample) -> Description:
     return Description("chain", local, residual, handicap)
 
 
-def _term(columns: Floats, guides: list[Floats], log_stretch: Floats) -> Description:
-    """The last column given the others. `log_stretch` leads back to its own units."""
-    fit = regress(columns[-1], columns[:-1], guides)
+def _term(fit: Fit, log_stretch: Floats) -> Description:
+    """One column given the earlier ones. `log_stretch` leads back to its own units."""
     residual = Sample.of(fit.residual[None], derived=True)
     optimism = -0.5 * np.log1p(-min(fit.parameters / residual.n, 0.999))
     local = residual.marginals[0] + fit.log_scale + log_stretch + optimism

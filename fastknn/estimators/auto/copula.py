@@ -1,5 +1,7 @@
 """Columns of any shape whose normal scores are jointly Gaussian, or nearly."""
 
+import numpy as np
+
 from fastknn.estimators.auto.algebra import (
     combine,
     inverse_root,
@@ -17,10 +19,14 @@ def copula(sample: Sample) -> Description:
     d, n = sample.d, sample.n
     scores = sample.scores
     matrix, _ = inverse_root(moments(scores, scores))
+    thinnest = 1 / np.sqrt(np.square(matrix).sum(axis=1).max())
+    if thinnest < 2.5 / n:  # ranks cannot tell how much thinner than their own steps it is
+        return Description("marginals", sample.independent, sample)
     residual = Sample.of(combine(matrix, scores), derived=True)
     # The white columns are taken to be Gaussian, which is less noisy, unless they clearly are not.
     local = normal_surprise(squared_lengths(residual.columns), d)
-    if (local.sum() - residual.independent.sum()) / n > 1.5 * (d / n) ** 0.5:
+    gain = (local.sum() - residual.independent.sum()) / n
+    if gain > 1.5 * (d / n) ** 0.5 and sample.scores_resolve(thinnest):
         local = residual.independent
     local = local + sample.independent - normal_surprise(squared_lengths(scores), d)
     local += correlation_optimism(n, d) - log_determinant(matrix)

@@ -69,7 +69,9 @@ def regress(target: Floats, earlier: Floats, guides: list[Floats]) -> Fit:
         if not locations and not scales:
             break
         weights = np.square(precision) / (12 + np.square(residual * precision))
-    parameters = count + sum(locations.values()) - 2 * len(locations) + len(scales) * (scale_knots - 1)
+    parameters = (
+        count + sum(locations.values()) - 2 * len(locations) + len(scales) * (scale_knots - 1)
+    )
     return Fit(residual * precision, -np.log(precision), parameters)
 
 

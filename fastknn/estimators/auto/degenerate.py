@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fastknn.estimators.auto.algebra import combine
+from fastknn.estimators.auto.frame import Frame
 from fastknn.estimators.auto.sample import Sample
 from fastknn.jit.compiling import Floats
 
-_FEWEST_ROWS = 20  # fewer may fall in the same order by chance
+_FEWEST_ROWS = 30  # fewer may fall in the same order by chance
 
 
 class DependentColumns(ValueError):
@@ -35,35 +37,44 @@ def refuse_dependent(sample: Sample) -> None:
         order = pilot.ranks[i].argsort()
         if n >= _FEWEST_ROWS and _smooth(pilot.columns[i, order], pilot.columns[j, order]):
             raise DependentColumns((i, j))
-    frame = pilot.frame
-    if n < d + 2 or not frame.usable:
+    if n >= d + 2 and pilot.frame.usable:
+        _refuse_linear(pilot.frame)
+
+
+def _refuse_linear(frame: Frame) -> None:
+    """If whitening has blown a direction up, see whether it holds anything but rounding errors."""
+    matrix = frame.whitening.matrix
+    gains = np.abs(matrix).max(axis=1)
+    if gains.max() < 1e4:
         return
-    gains = np.abs(frame.whitening.matrix)
-    if gains.max() > 1e4:
-        # Whitening has blown a direction up. Is there anything in it but rounding errors?
-        with np.errstate(over="ignore"):
-            single = (pilot.columns.astype(np.float32) == pilot.columns).mean(axis=1) > 0.9
-        epsilon = np.where(single, np.finfo(np.float32).eps, np.finfo(np.float64).eps)[:, None]
-        rounding = gains * (epsilon * (1 + np.abs(frame.centre / frame.scale))).T
-        thinnest = gains[gains.max(axis=1).argmax()]
-        involved = np.flatnonzero(thinnest > 1e-6 * thinnest.max())
-        if rounding.sum(axis=1).max() > 0.03 and len(involved) > 1:
-            raise DependentColumns(involved)
+    weights = matrix[gains.argmax()] / gains.max()
+    with np.errstate(over="ignore"):
+        single = (frame.raw.astype(np.float32) == frame.raw).mean(axis=1) > 0.9
+    precision = np.where(single, 2 * np.finfo(np.float32).eps, 64 * np.finfo(np.float64).eps)
+    sizes = (np.abs(frame.raw) + np.abs(frame.centre)) / frame.scale
+    rounding = combine((np.abs(weights) * precision)[None], sizes)[0]
+    sums = combine(weights[None], frame.columns)[0]
+    exact = np.abs(sums - np.median(sums)) <= rounding + np.median(rounding)
+    involved = np.flatnonzero(np.abs(weights) > 1e-6)
+    if exact.sum() >= max(0.9 * len(sums), len(weights) + 2) and len(involved) > 1:
+        raise DependentColumns(involved)
 
 
 def _smooth(x: Floats, y: Floats) -> bool:
     """Whether y, in the order of x, is a function of it.
 
-    A running total or a copy with a little noise also keeps the order, but is as rough between
-    adjacent rows as a random walk or more. A curve is far straighter there than overall.
+    A running total also keeps the order, but its slope jumps from row to row. So does a copy with
+    a little noise, but that is no straighter between adjacent rows than overall.
     """
     far = len(x) // 4
-    return _bend(x, y, 1) <= _bend(x, y, far) / far**1.25
+    with np.errstate(all="ignore"):
+        jumps = np.abs(np.diff(np.log(np.abs(np.diff(y))) - np.log(np.diff(x))))
+        steady = np.count_nonzero(jumps < 0.3) > len(jumps) / 2
+        return bool(steady and _bend(x, y, 1) <= _bend(x, y, far) / far**1.5)
 
 
 def _bend(x: Floats, y: Floats, step: int) -> float:
     """The median distance of a row from the chord between the rows `step` before and after it."""
     before, at, after = slice(None, -2 * step), slice(step, -step), slice(2 * step, None)
-    with np.errstate(invalid="ignore"):
-        along = (x[at] - x[before]) / (x[after] - x[before])
+    along = (x[at] - x[before]) / (x[after] - x[before])
     return float(np.median(np.abs(y[at] - y[before] - along * (y[after] - y[before]))))

@@ -69,7 +69,8 @@ def whiten(columns: Floats) -> Whitening:
     for _ in range(_MOST_PASSES):
         lengths = squared_lengths(white)
         limit = (4 + 40 / d) * np.partition(lengths, n // 2)[n // 2] + 1e-300
-        outliers = lengths.max() > limit
+        # Of few rows, the rest might span too few directions.
+        outliers = n > 4 * d and lengths.max() > limit
         tamed = white * np.sqrt(limit / np.maximum(lengths, limit)) if outliers else white
         mean = tamed.sum(axis=1, keepdims=True) / n
         tamed = tamed - mean

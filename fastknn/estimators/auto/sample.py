@@ -73,6 +73,10 @@ class Sample:
         table = _small_score_table if self.n <= 250_000 else _score_table
         return table(self.n).take(self.ranks)
 
+    def scores_resolve(self, spread: float) -> bool:
+        """Whether a combination of scores with this spread is free of the lattice of the ranks."""
+        return spread > 1.5 / self.n**0.5
+
     @cached_property
     def screen(self) -> Screen:
         return screen(self.ranks, self.scores) if self.pilot is self else self.pilot.screen

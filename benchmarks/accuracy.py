@@ -1,0 +1,67 @@
+"""Print each entropy method's error, and how honest the default's `stderr` is, as Markdown."""
+
+import argparse
+
+import numpy as np
+
+from .families import FAMILIES
+from .held_out import HELD_OUT
+from .trials import METHODS, run_trials
+
+CELLS = [(200, 10), (2000, 2), (2000, 5), (2000, 10), (2000, 20), (10_000, 10)]
+
+
+def report(families, cells, samples):
+    def row(label, values, style=".3f"):
+        print(f"| {label} |", " | ".join(format(value, style) for value in values), "|")
+
+    def heading(title):
+        print()
+        row(title, [f"{n}, {d}" for n, d in cells], "")
+        print("|---" * (len(cells) + 1) + "|")
+
+    trials = {
+        method: [
+            [run_trials(method, family, *cell, samples) for cell in cells] for family in families
+        ]
+        for method in METHODS
+    }
+
+    def table(method, measure):
+        return np.array([[getattr(cell, measure) for cell in line] for line in trials[method]])
+
+    heading("mean RMSE at n, d")
+    for method in METHODS:
+        row(method, table(method, "rmse").mean(axis=0))
+    row("most that auto loses to kl", (table("auto", "rmse") - table("kl", "rmse")).max(axis=0))
+
+    heading("auto: RMSE (bias) at n, d")
+    for family, line in zip(families, trials["auto"], strict=True):
+        row(family, [f"{cell.rmse:.2f} ({cell.bias:+.2f})" for cell in line], "")
+
+    heading("auto: stderr at n, d")
+    coverage, ratio = table("auto", "coverage"), table("auto", "stderr_over_spread")
+    row("mean coverage", coverage.mean(axis=0), ".2f")
+    row("least coverage", coverage.min(axis=0), ".2f")
+    row("on", [families[at] for at in coverage.argmin(axis=0)], "")
+    row("median stderr / spread", np.median(ratio, axis=0), ".2f")
+    row("greatest stderr / spread", ratio.max(axis=0), ".2f")
+    row("on", [families[at] for at in ratio.argmax(axis=0)], "")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    parser.add_argument("--held-out", action="store_true", help="use the held-out families")
+    parser.add_argument("--samples", type=int, default=40, help="per family and cell (default 40)")
+    parser.add_argument(
+        "--cell", nargs=2, type=int, action="append", metavar=("N", "D"), help="may be repeated"
+    )
+    arguments = parser.parse_args()
+    cells = arguments.cell or CELLS
+    if arguments.samples < 2 or any(n < 5 or d < 2 for n, d in cells):
+        parser.error("it takes at least 2 samples, 5 rows and 2 columns")
+    report(list(HELD_OUT if arguments.held_out else FAMILIES), cells, arguments.samples)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,214 @@
+"""The default entropy estimate, through the public function."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from benchmarks.families import FAMILIES, NORMAL_ENTROPY, mapped, rotation
+from fastknn import entropy
+
+TURN = 2 * np.pi
+# One family for each description, and the name that it should win under.
+WINNERS = {
+    "beta": "marginals",
+    "uniform_copula": "copula",
+    "gaussian_thin": "whitened",
+    "exponential_mixed": "sources",
+    "ball": "radial",
+    "simplex": "chain",
+    "eight_clusters": "clusters",
+    "spirals": "groups",
+    "funnel": "marginals+tree",
+}
+
+
+def draw(family, n, d, seed=0):
+    return FAMILIES[family](np.random.default_rng(seed), n, d)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("d", "bias"), [(2, 0.04), (5, 0.15), (10, 0.25)])
+def test_every_family_is_near_its_truth(family, d, bias):
+    x, truth = draw(family, 2000, d)
+    found = entropy(x, full_output=True)
+    assert found.value == pytest.approx(truth, abs=bias + 3 * found.stderr)
+
+
+@pytest.mark.parametrize("family", WINNERS)
+def test_the_fitting_description_wins(family):
+    x, _ = draw(family, 2000, 8)
+    found = entropy(x, full_output=True)
+    assert found.method.startswith(f"auto: {WINNERS[family]}")
+    assert found.local.mean() == pytest.approx(found.value)
+
+
+@pytest.mark.parametrize("family", WINNERS)
+def test_a_large_sample_is_described_from_a_pilot(family):
+    x, truth = draw(family, 40_000, 4)
+    found = entropy(x, full_output=True)
+    assert found.value == pytest.approx(truth, abs=0.06 + 3 * found.stderr)
+
+
+def test_rotated_curves(rng):
+    x, truth = mapped(FAMILIES["spirals"], rotation)(rng, 2000, 6)
+    assert entropy(x) == pytest.approx(truth, abs=0.2)
+
+
+def test_structure_too_fine_for_the_pilot(rng):
+    x = rng.random((100_000, 2))
+    x[:, 1] = (0.5 * x[:, 1] + 20 * x[:, 0] ** 2) % 1
+    assert entropy(x) == pytest.approx(entropy(x, method="kl"), abs=0.03)
+
+
+def test_dependence_that_no_pair_shows(rng):
+    x = rng.random((2000, 3))
+    x[:, 2] = (x[:, 0] + x[:, 1] + 0.4 * x[:, 2]) % 1
+    assert entropy(x) == pytest.approx(np.log(0.4), abs=0.3)
+
+
+@pytest.mark.parametrize("family", WINNERS)
+@pytest.mark.parametrize(("n", "d"), [(1000, 6), (12_000, 3)])
+def test_units_shifts_and_order_do_not_matter(rng, family, n, d):
+    x, _ = draw(family, n, d)
+    rows, columns, units = rng.permutation(n), rng.permutation(d), np.logspace(-280, 290, d)
+    before = entropy(x, full_output=True)
+    after = entropy(((x + 3) * units)[rows][:, columns], full_output=True)
+    assert after.method == before.method
+    assert after.local - np.log(units).sum() == pytest.approx(before.local[rows], abs=1e-3)
+
+
+def test_the_same_bits_at_any_thread_count():
+    script = """
+import numpy as np
+from benchmarks.families import FAMILIES
+from fastknn import entropy
+for family in "exponential_mixed", "eight_clusters":
+    x, _ = FAMILIES[family](np.random.default_rng(0), 40_000, 3)
+    one, many = (entropy(x, workers=workers, full_output=True).local for workers in (1, 3))
+    assert np.array_equal(one, many)
+"""
+    root = os.path.dirname(os.path.dirname(__file__))
+    environment = os.environ | {"NUMBA_NUM_THREADS": "3"}
+    subprocess.run([sys.executable, "-c", script], cwd=root, env=environment, check=True)
+
+
+@pytest.mark.parametrize("family", ["uniform", "gaussian_correlated", "student_3", "bananas"])
+def test_stderr_matches_the_spread(family):
+    found = [entropy(draw(family, 500, 4, seed)[0], full_output=True) for seed in range(100)]
+    values, stderrs = np.array([(estimate.value, estimate.stderr) for estimate in found]).T
+    assert np.mean(np.abs(values - values.mean()) < 1.96 * stderrs) >= 0.9
+    assert stderrs.mean() < 2 * values.std()
+
+
+@pytest.mark.parametrize("d", [1, 2, 5])
+@pytest.mark.parametrize("n", [10, 30])
+def test_small_samples_are_nearly_unbiased(rng, n, d):
+    values = [entropy(x) for x in rng.normal(size=(200, n, d))]
+    assert np.mean(values) == pytest.approx(d * NORMAL_ENTROPY, abs=0.08 * d)
+    assert np.abs(values - np.mean(values)).max() < 5 * np.sqrt(d / n)
+
+
+@pytest.mark.parametrize("n", [10, 100, 2000])
+def test_nearly_equal_ranks_are_not_taken_for_equal_values(rng, n):
+    for noise in np.logspace(-9, -1, 17):
+        x, e = rng.normal(size=(2, n))
+        found = entropy(np.c_[x, x + noise * e])
+        assert found == pytest.approx(2 * NORMAL_ENTROPY + np.log(noise), abs=5 / np.sqrt(n))
+
+
+def test_known_bounds_reduce_the_spread_and_loose_ones_do_no_harm(rng):
+    samples = rng.random((300, 15, 1))
+    assert entropy(samples, bounds=(0, 1)).std() < 0.9 * entropy(samples).std()
+    x = rng.normal(size=(500, 2))
+    assert entropy(x, bounds=(-1e300, 1e300)) == entropy(x)
+
+
+def test_tiny_and_mixed_scales(rng):
+    x = rng.normal(size=(2000, 3))
+    assert entropy(1e-12 * x[:, 0]) == pytest.approx(-26.21, abs=0.05)
+    assert entropy(x * [1e-3, 1, 1e3]) == pytest.approx(4.26, abs=0.08)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gaussian_thin", "uniform_copula", "ball"])
+def test_one_wild_row_counts_as_one_row(family):
+    x, _ = draw(family, 2000, 3)
+    clean = entropy(x)
+    x[7] = 1e15
+    assert entropy(x) == pytest.approx(clean + 3 * np.log(1e15) / 2000, abs=0.05)
+
+
+def test_columns_that_span_all_of_float64(rng):
+    logs = 100 * rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 2000)
+    assert entropy(np.exp(logs)) == pytest.approx(entropy(logs) + logs.sum(axis=1).mean(), abs=3)
+
+
+def test_more_columns_than_rows(rng):
+    assert entropy(rng.normal(size=(50, 400))) / 400 == pytest.approx(NORMAL_ENTROPY, abs=0.03)
+
+
+@pytest.mark.parametrize("n", [200, 20_000])
+@pytest.mark.parametrize(
+    "relation",
+    [
+        lambda x: 2 * x + 1,
+        lambda x: 1e9 - x,
+        lambda x: x,
+        np.exp,
+        lambda x: -(x**3),
+        lambda x: np.float32(2) * x.astype(np.float32) + np.float32(1),
+    ],
+)
+def test_a_column_that_is_a_function_of_another_is_named(rng, n, relation):
+    x, e = rng.normal(size=(2, n))
+    with pytest.raises(ValueError, match="'a' of x and column 'c' of x determine each other"):
+        entropy(pd.DataFrame({"a": x, "b": e, "c": relation(x)}))
+
+
+def test_shares_that_sum_to_one_are_refused(rng):
+    x = np.c_[rng.normal(size=500), rng.dirichlet([1, 2, 3], 500)]
+    with pytest.raises(ValueError, match="^column 1 of x, column 2 of x and column 3 of x"):
+        entropy(x)
+
+
+@pytest.mark.parametrize("law", [stats.uniform(), stats.pareto(1)])
+def test_running_totals_are_not_refused(rng, law):
+    assert np.isfinite(entropy(law.rvs((500, 3), random_state=rng).cumsum(axis=0)))
+
+
+def test_angles_do_not_depend_on_the_cut(rng):
+    x = rng.vonmises(0, 4, (2000, 6))
+    on_the_cut = entropy(x, period=TURN)
+    assert on_the_cut == pytest.approx(6 * stats.vonmises(4).entropy(), abs=0.12)
+    assert entropy(x + rng.uniform(0, TURN, 6), period=TURN) == pytest.approx(on_the_cut, abs=1e-6)
+
+
+def test_uniform_angles(rng):
+    x = rng.uniform(0, 360, (2000, 4))
+    assert entropy(x, period=360) == pytest.approx(4 * np.log(360), abs=0.03)
+
+
+@pytest.mark.parametrize("winding", [1, -1, 2])
+def test_angles_that_follow_each_other_around(rng, winding):
+    x = np.c_[rng.uniform(0, TURN, 2000), rng.vonmises(0, 50, (2000, 4))]
+    for j in range(1, 5):
+        x[:, j] += winding * x[:, j - 1]
+    found = entropy(x, period=TURN)
+    assert found == pytest.approx(np.log(TURN) + 4 * stats.vonmises(50).entropy(), abs=0.1)
+    assert entropy(x[:, ::-1] + 1, period=TURN) == pytest.approx(found, abs=1e-6)
+
+
+def test_an_angle_that_follows_an_open_column(rng):
+    x, e = rng.normal(size=(2, 2000))
+    found = entropy(np.c_[x, 3 * x + 0.3 * e], period=[None, TURN])
+    assert found == pytest.approx(2 * NORMAL_ENTROPY + np.log(0.3), abs=0.12)
+
+
+def test_an_angle_at_a_fixed_lag_is_refused(rng):
+    x = rng.uniform(0, TURN, 500)
+    with pytest.raises(ValueError, match="determine each other"):
+        entropy(np.c_[x, x + 2], period=TURN)
