@@ -1,5 +1,6 @@
 """Run range kernels `(start, stop, ...)` on Numba's threads, where that is safe."""
 
+import ctypes
 import multiprocessing
 import os
 import threading
@@ -15,14 +16,19 @@ import numba
 from fastknn.jit.compiling import Function, cached_njit
 from fastknn.jit.linking import Kernel
 from fastknn.jit.progress import Progress
-from fastknn.jit.team import ALONE, Team, loop_address, share
+from fastknn.jit.team import ALONE, LATECOMERS, Team, loop_address, share
 
 _SECONDS_PER_CHUNK = 0.1  # Python runs between chunks, so this is how soon Ctrl-C is answered
-_FIRST_GRAINS_PER_THREAD = 8
+_CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_FIRST_GRAINS = 8 * _CORES
+_STALL = 0.001, 0.05  # seconds: too long for threads to wake, too short for uneven work
+_REST = 0.1  # seconds without threads after a stall
 
 _workers: ContextVar[int | None] = ContextVar("workers", default=None)
 # Numba's pool aborts if two threads enter it (workqueue), or if a forked child does (omp).
 _pool = threading.Lock()
+_board = (ctypes.c_int64 * 2)()
+_resting_until = 0.0
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
 
@@ -39,13 +45,22 @@ def threads(workers: int | None) -> Iterator[None]:
 
 def with_team(job: Callable[..., Any], workers: int | None, *arguments: Any) -> Any:
     """Call `job(team, *arguments)`. The team is `ALONE` unless threads are free and safe."""
+    global _resting_until
     limit = workers or _workers.get()
-    if limit == 1 or multiprocessing.parent_process() or not _pool.acquire(False):
+    if limit == 1 or (began := time.perf_counter()) < _resting_until:
+        return job(ALONE, *arguments)
+    if multiprocessing.parent_process() or not _pool.acquire(False):
         return job(ALONE, *arguments)
     try:
         available = numba.get_num_threads()  # this starts them, so it comes last
         size = min(limit or available, available)
-        return job((loop_address(), size) if size > 1 else ALONE, *arguments)
+        _board[LATECOMERS] = 0
+        team = (loop_address(), size, ctypes.addressof(_board)) if size > 1 else ALONE
+        result = job(team, *arguments)
+        # On a busy machine, prange waits a whole time slice for a thread that was given no core.
+        if _board[LATECOMERS] and _STALL[0] < (ended := time.perf_counter()) - began < _STALL[1]:
+            _resting_until = ended + _REST
+        return result
     finally:
         _pool.release()
 
@@ -74,23 +89,22 @@ class _RangeKernel(Kernel):
         self._launch = cached_njit(launch)
 
     def __call__(self, *arguments: Any) -> None:
-        if arguments[1] - arguments[0] <= self.grain:
+        size, first = arguments[1] - arguments[0], self.grain * _FIRST_GRAINS
+        if size <= self.grain:
             self.dispatcher(*arguments)
+        elif size <= first:
+            with_team(self._run, None, arguments[0], arguments[1], arguments[2:])
         else:
-            with_team(self._run_in_chunks, None, arguments[0], arguments[1], arguments[2:])
+            self._run_in_chunks(arguments[0], arguments[1], first, arguments[2:])
 
-    def _run_in_chunks(self, team: Team, start: int, stop: int, arguments: Any) -> None:
-        size = self.grain * team[1] * _FIRST_GRAINS_PER_THREAD
-        if stop - start <= size:
-            self._run(team, start, stop, arguments)
-            return
+    def _run_in_chunks(self, start: int, stop: int, size: int, arguments: Any) -> None:
         with Progress(stop - start, self.name.strip("_").replace("_", " ")) as progress:
             while start < stop:
                 end, began = min(start + size, stop), time.perf_counter()
-                self._run(team, start, end, arguments)
+                with_team(self._run, None, start, end, arguments)
                 progress.advance(end - start)
                 growth = min(_SECONDS_PER_CHUNK / (time.perf_counter() - began + 1e-9), 1000)
-                start, size = end, self.grain * max(team[1], int(size * growth) // self.grain)
+                start, size = end, self.grain * max(_CORES, int(size * growth) // self.grain)
 
     def _run(self, team: Team, start: int, stop: int, arguments: Any) -> None:
         if team == ALONE:

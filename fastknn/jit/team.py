@@ -6,7 +6,6 @@ A loop of its own would have Numba optimise each kernel three more times.
 from functools import cache
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import prange, types
 from numba.core import cgutils
@@ -14,26 +13,30 @@ from numba.core import cgutils
 from fastknn.jit.compiling import cached_njit, intrinsic
 from fastknn.jit.linking import Kernel, as_from_python
 
-Team = tuple[int, int]  # the address of the loop, and the number of threads
-ALONE: Team = (0, 1)
+Team = tuple[int, int, int]  # the address of the loop, how many threads, the address of a board
+ALONE: Team = (0, 1, 0)
+NEXT, LATECOMERS = 0, 1  # the board's two int64 words
 
 _PIECES_PER_THREAD = 16
 _WORD = ir.IntType(64)
 _ENTRY = ir.FunctionType(_WORD, [_WORD] * 3)  # (frame, start, stop) -> whether it failed
-_LOOP = (types.int64,) * 6
+_LOOP = (types.int64,) * 7
 
 
-def _share(entry: int, frame: int, workers: int, grain: int, start: int, stop: int) -> int:
+def _share(
+    entry: int, frame: int, board: int, workers: int, grain: int, start: int, stop: int
+) -> int:
     """Threads take pieces of the range until none is left. Returns how many pieces failed."""
     piece = grain * max(1, (stop - start) // (grain * workers * _PIECES_PER_THREAD))
-    taken = np.empty(1, np.int64)
-    taken[0] = start
+    _add(board, NEXT, start - _add(board, NEXT, 0))
     failures = 0
-    for _ in prange(workers):
-        first = _take(taken, piece)
+    for _ in prange(min(workers, (stop - start + piece - 1) // piece)):
+        first = _add(board, NEXT, piece)
+        if first >= stop:
+            _add(board, LATECOMERS, 1)
         while first < stop:
             failures += _enter(entry, frame, first, min(first + piece, stop))
-            first = _take(taken, piece)
+            first = _add(board, NEXT, piece)
     return failures
 
 
@@ -53,7 +56,7 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
     kinds = (types.int64, types.int64, *arguments)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        loop, workers = cgutils.unpack_tuple(builder, values[0])
+        loop, workers, board = cgutils.unpack_tuple(builder, values[0])
         start, stop = values[2:4]
         frame = cgutils.alloca_once_value(builder, values[4])
         call = context.call_conv.call_function
@@ -75,7 +78,15 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
                 builder.store(builder.call(entry, [address, start, stop]), failures)
             with together:
                 kind = context.call_conv.get_function_type(types.int64, _LOOP).as_pointer()
-                words = [builder.ptrtoint(entry, _WORD), address, workers, grain, start, stop]
+                words = [
+                    builder.ptrtoint(entry, _WORD),
+                    address,
+                    board,
+                    workers,
+                    grain,
+                    start,
+                    stop,
+                ]
                 status, count = call(
                     builder, builder.inttoptr(loop, kind), types.int64, _LOOP, words
                 )
@@ -84,7 +95,7 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
             # Allocating is all that can fail in a kernel, and its own error cannot leave prange.
             context.call_conv.return_user_exc(builder, MemoryError, ("a kernel ran out of memory",))
 
-    return types.void(types.UniTuple(types.int64, 2), kernel, *kinds[:2], arguments), lower
+    return types.void(types.UniTuple(types.int64, 3), kernel, *kinds[:2], arguments), lower
 
 
 @intrinsic
@@ -96,11 +107,11 @@ def _enter(typing: Any, entry: Any, frame: Any, start: Any, stop: Any) -> Any:
 
 
 @intrinsic
-def _take(typing: Any, counter: Any, amount: Any) -> Any:
-    """Add to `counter[0]` atomically, and give its value from before."""
+def _add(typing: Any, board: Any, word: Any, amount: Any) -> Any:
+    """Add to a word of the board atomically, and give its value from before."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = context.make_array(counter)(context, builder, values[0]).data
-        return builder.atomic_rmw("add", address, values[1], "monotonic")
+        address = builder.gep(builder.inttoptr(values[0], _WORD.as_pointer()), [values[1]])
+        return builder.atomic_rmw("add", address, values[2], "monotonic")
 
-    return types.int64(counter, types.int64), lower
+    return types.int64(*[types.int64] * 3), lower
