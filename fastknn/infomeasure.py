@@ -1,0 +1,147 @@
+"""The Kozachenko-Leonenko interface of the infomeasure package, on fastknn's estimator.
+
+Code written for it runs with only the import changed: ``import fastknn.infomeasure as im``.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import fastknn
+from fastknn.jit.compiling import Floats
+from fastknn.measures.named_entropy import without_ties
+from fastknn.measures.recipe import make_recipe
+from fastknn.samples import options
+from fastknn.samples.faults import check_sample, raise_fault
+from fastknn.samples.labels import check_alignment
+from fastknn.samples.tables import Table, as_table
+
+__all__ = ["KozachenkoLeonenkoEntropyEstimator", "entropy", "estimator"]
+
+_TIE_BREAKING_NOISE = 1e-10
+
+
+class KozachenkoLeonenkoEntropyEstimator:
+    """The classical entropy estimate: `fastknn.entropy` with ``method="kl"``.
+
+    Parameters
+    ----------
+    *data : array_like or tuple of array_like
+        One sample gives its entropy, and two their cross entropy. A tuple of arrays is one sample
+        of all their columns.
+    k : int
+        Which neighbour's distance to use.
+    noise_level : float
+        The standard deviation of Gaussian noise that is added once rounding has been undone. The
+        default is there only to break ties, which leaves it nothing to do, so it is not drawn.
+    minkowski_p : float
+        The norm, from 1 to inf.
+    base : float or "e"
+        The base of the logarithm.
+    """
+
+    def __init__(
+        self,
+        *data: Any,
+        k: int = 4,
+        noise_level: float = _TIE_BREAKING_NOISE,
+        minkowski_p: float = np.inf,
+        base: float | str = "e",
+    ) -> None:
+        if len(data) not in (1, 2):
+            raise ValueError(
+                f"pass one sample, or two for a cross entropy, not {len(data)}: "
+                "the variables of a joint entropy go in one tuple"
+            )
+        try:
+            self.k = options.whole_number(k, "k")
+            self.minkowski_p = options.check_p(minkowski_p)
+            self.noise_level = options.real_number(noise_level, "noise_level")
+            self._unit = options.nats_per_unit(None if base == "e" else base)
+        except TypeError as error:  # callers of this interface expect a ValueError
+            raise ValueError(*error.args) from None
+        if not 0 <= noise_level < np.inf:
+            raise ValueError(f"noise_level must be 0 or a positive number, not {noise_level!r}")
+        self.base = base
+        self._tables = [_joined(sample, name) for sample, name in zip(data, "xy", strict=False)]
+
+    def result(self) -> float:
+        """The estimate."""
+        return self._estimate.value / self._unit
+
+    global_val = result
+
+    def local_vals(self) -> Floats:
+        """One value for each row of the first sample. Their mean is the estimate."""
+        return self._estimate.local / self._unit
+
+    @cached_property
+    def _estimate(self) -> fastknn.Estimate:
+        samples = _samples(self._tables, self.k, self.noise_level)
+        shared: dict[str, Any] = {"k": self.k, "p": self.minkowski_p, "full_output": True}
+        if len(samples) == 2:
+            return fastknn.cross_entropy(*samples, **shared)
+        return fastknn.entropy(samples[0], method="kl", **shared)
+
+
+def estimator(
+    *data: Any, measure: str, approach: str, **settings: Any
+) -> KozachenkoLeonenkoEntropyEstimator:
+    """Make a `KozachenkoLeonenkoEntropyEstimator` of `data`, with the given settings.
+
+    Parameters
+    ----------
+    measure : {"h", "entropy"}
+    approach : {"metric", "kl"}
+        Two names for the same estimator.
+    """
+    options.one_of(str(measure).lower(), "measure", ("h", "entropy"))
+    options.one_of(str(approach).lower(), "approach", ("metric", "kl"))
+    return KozachenkoLeonenkoEntropyEstimator(*data, **settings)
+
+
+def entropy(*data: Any, approach: str, **settings: Any) -> float:
+    """The result of `estimator`: the entropy of one sample, or the cross entropy of two.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=100_000)
+    >>> round(entropy(x, approach="metric", k=4), 1)
+    1.4
+    """
+    return estimator(*data, measure="h", approach=approach, **settings).result()
+
+
+def _joined(sample: Any, argument: str) -> Table:
+    parts = {argument: sample}
+    if isinstance(sample, tuple) and sample:
+        parts = {f"{argument}[{i}]": part for i, part in enumerate(sample)}
+    check_alignment(parts)
+    tables = [as_table(part, name) for name, part in parts.items()]
+    shapes = [table.values.shape for table in tables]
+    if any(len(shape) > 2 or shape[0] != shapes[0][0] for shape in shapes):
+        raise ValueError(
+            f"{argument} must be arrays of shape (n,) or (n, d) with one n, "
+            f"not {', '.join(map(str, shapes))}"
+        )
+    if len(tables) == 1:
+        return tables[0]
+    return Table(np.hstack([table.values for table in tables]), argument)
+
+
+def _samples(tables: list[Table], k: int, noise_level: float) -> list[Any]:
+    """What to estimate from, with the names of the columns where they have any."""
+    rng, samples = np.random.default_rng(options.DEFAULT_SEED), []
+    for table in tables:
+        x, names = table.values, table.names
+        raise_fault(check_sample(x, 1), table, can_omit=False)
+        if noise_level not in (0, _TIE_BREAKING_NOISE):
+            recipe = make_recipe(x.shape[1], k, "kl", np.inf, None, None, None, "spread", rng)
+            # A point mass comes back as it is, and the noise gives it a width.
+            _, x, copies, _ = without_ties(x, recipe)
+            x = x + rng.normal(scale=noise_level, size=x.shape)
+            x = x[copies.groups] if len(copies.groups) else x
+        named = names is not None and len(set(names)) == len(names)
+        samples.append(dict(zip(names or (), x.T, strict=True)) if named else x)
+    return samples
