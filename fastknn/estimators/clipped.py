@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.estimators.special import digamma
-from fastknn.jit.compiling import Floats, portable
+from fastknn.jit.compiling import Floats, inlined, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import log, unsigned
 
@@ -37,22 +37,39 @@ def radii_to_clipped(
 def _clip_cubes(
     start: int, stop: int, radii: Floats, points: Floats, support: Support, offset: float
 ) -> None:
-    volumes, logs = np.empty(_AT_ONCE), np.empty(_AT_ONCE)
+    room = np.empty((2, _AT_ONCE))
     for first in range(start, stop, _AT_ONCE):
-        size = min(_AT_ONCE, stop - first)
-        for i in range(size):
-            volumes[i], logs[i] = 1.0, offset
-        for axis in range(points.shape[1]):
-            low, high, widest = support.low[axis], support.high[axis], support.widest[axis]
-            for i in range(size):
-                radius, value = radii[unsigned(first + i)], points[unsigned(first + i), axis]
-                side = min(min(radius, high - value) + min(radius, value - low), widest)
-                if support.trim and not low < value < high:
-                    logs[i] = np.nan
-                # One logarithm serves all the sides, unless their product would leave float64.
-                if 1e-290 < volumes[i] * side < 1e290:
-                    volumes[i] *= side
-                else:
-                    logs[i] += np.log(side)
-        for i in range(size):
-            radii[unsigned(first + i)] = logs[i] + log(volumes[i])
+        end = min(first + _AT_ONCE, stop)
+        _clip_some(radii[first:end], points[first:end], support, offset, room[0], room[1])
+
+
+@inlined
+def _clip_some(
+    radii: Floats, points: Floats, support: Support, offset: float, volumes: Floats, column: Floats
+) -> None:
+    """One logarithm serves all the sides of a cube, unless their product would leave float64."""
+    rows = range(unsigned(len(radii)))
+    for i in rows:
+        volumes[i] = 1.0
+    for axis in range(points.shape[1]):
+        limits = support.low[axis], support.high[axis], support.widest[axis], support.trim
+        for i in rows:
+            column[i] = points[i, axis]
+        for i in rows:
+            volume = volumes[i] * _side(column[i], radii[i], *limits)
+            volumes[i] = volume if (volume > 1e-290) & (volume < 1e290) else np.nan
+    for i in rows:
+        volumes[i] = log(volumes[i])
+    for i in rows:
+        if np.isnan(volumes[i]):
+            volumes[i] = 0.0
+            for axis in range(points.shape[1]):
+                limits = support.low[axis], support.high[axis], support.widest[axis], support.trim
+                volumes[i] += np.log(_side(points[i, axis], radii[i], *limits))
+        radii[i] = offset + volumes[i]
+
+
+@inlined
+def _side(value: float, radius: float, low: float, high: float, widest: float, trim: bool) -> float:
+    side = min(min(radius, high - value) + min(radius, value - low), widest)
+    return np.nan if trim & ((value == low) | (value == high)) else side

@@ -22,6 +22,7 @@ from fastknn.jit.vectors import (
     load_each,
     load_rows,
     min_rows,
+    minimum,
     sift,
     store,
     where,
@@ -180,10 +181,11 @@ def _visit(
             store(room.ladder, at, kept)
             store(room.labels, at, label)
     else:
-        for rung in range(job.k):
+        for rung in range(job.k - 1):
             kept = load(room.ladder, rung * LANES)
             kept, tile, _, _ = sift(kept, tile, kept, tile)
             store(room.ladder, rung * LANES, kept)
+        store(room.ladder, (job.k - 1) * LANES, minimum(reach, min_rows(tile)))
 
 
 @inlined

@@ -55,19 +55,22 @@ def cell_distances(grid: Grid, cell: int, columns: Floats, metric: Metric) -> La
     """From eight queries, a lane each, to a cell's points, a row each. Spare rows are infinite."""
     first, end = points_of(grid, cell)
     d = grid.points.shape[1]
-    if metric.norm < SUM and not len(metric.period):
-        total = abs(load(columns, 0) - load_each(grid.points, first * d, d))
-        for axis in range(1, d):
-            step = abs(load(columns, axis * LANES) - load_each(grid.points, first * d + axis, d))
-            total = maximum(total, step)
-    else:
+    if metric.norm >= SUM:
         total = full_tile(0.0)
         for axis in range(d):
-            step = abs(load(columns, axis * LANES) - load_each(grid.points, first * d + axis, d))
-            if len(metric.period):
-                step = minimum(step, metric.period[axis] - step)
-            total = _combine(metric.norm, total, step)
+            total = _combine(metric.norm, total, _steps(grid, first, axis, columns, metric.period))
+    else:
+        total = _steps(grid, first, 0, columns, metric.period)
+        for axis in range(1, d):
+            total = maximum(total, _steps(grid, first, axis, columns, metric.period))
     return total if end - first == LANES else where(row_numbers() < end - first, total, np.inf)
+
+
+@inlined
+def _steps(grid: Grid, first: int, axis: int, columns: Floats, period: Floats) -> Lanes:
+    d = grid.points.shape[1]
+    steps = abs(load(columns, axis * LANES) - load_each(grid.points, first * d + axis, d))
+    return minimum(steps, period[axis] - steps) if len(period) else steps
 
 
 @inlined

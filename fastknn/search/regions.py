@@ -28,9 +28,9 @@ class _Cuts(NamedTuple):
 def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
     """Copy `x` into `points` region by region, note each row's origin, and return the edges."""
     n = len(x)
-    levels = 0
-    if n > REGION_ROWS // 2:
-        levels = 2  # enough pieces for a few threads
+    if n <= REGION_ROWS // 2:
+        return _one_region(x, points, rows)
+    levels = 2  # at least enough pieces for a few threads
     while REGION_ROWS << levels < n and levels < _MOST_LEVELS:
         levels += 1
     regions = 1 << levels
@@ -40,11 +40,20 @@ def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
     labels = np.empty(n, np.uint16)
     places = np.empty((stripes, regions), np.int64)
     edges = np.empty(regions + 1, np.int64)
-    if levels:
-        _plan(x, cuts)
+    _plan(x, cuts)
     _label(0, stripes, stripe, x, cuts, levels, labels, places)
     _accumulate(places, edges)
     _move(0, stripes, stripe, x, labels, places, points, rows)
+    return edges
+
+
+@kernel
+def _one_region(x: Floats, points: Floats, rows: Integers) -> Integers:
+    for axis in range(x.shape[1]):
+        for i in range(unsigned(len(x))):
+            points[i, axis], rows[i] = x[i, axis], i
+    edges = np.empty(2, np.int64)
+    edges[0], edges[1] = 0, len(x)
     return edges
 
 
