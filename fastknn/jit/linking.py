@@ -26,7 +26,13 @@ class Kernel:
         lower_builtin(self, types.VarArg(types.Any))(self._lower_call)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.dispatcher(*arguments)
+        try:
+            return self.dispatcher(*arguments)
+        except SystemError as error:  # Numba's answer to Ctrl-C while it returns several arrays
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
 
     def __reduce__(self) -> str:
         return self.name

@@ -20,7 +20,9 @@ from fastknn.jit.team import ALONE, LATECOMERS, Team, loop_address, share
 
 _SECONDS_PER_CHUNK = 0.1  # Python runs between chunks, so this is how soon Ctrl-C is answered
 _CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-_FIRST_GRAINS = 8 * _CORES
+# At worst, a grain costs in proportion to the whole range. So a thread's first chunk, which is not
+# yet timed, has this many grains divided by the number in the range.
+_FIRST_WORK = 1024
 _STALL = 0.001, 0.05  # seconds: too long for threads to wake, too short for uneven work
 _REST = 0.1  # seconds without threads after a stall
 
@@ -89,13 +91,15 @@ class _RangeKernel(Kernel):
         self._launch = cached_njit(launch)
 
     def __call__(self, *arguments: Any) -> None:
-        size, first = arguments[1] - arguments[0], self.grain * _FIRST_GRAINS
-        if size <= self.grain:
+        start, stop = arguments[:2]
+        if stop - start <= self.grain:
             self.dispatcher(*arguments)
-        elif size <= first:
-            with_team(self._run, None, arguments[0], arguments[1], arguments[2:])
+            return
+        size = self.grain * _CORES * max(1, _FIRST_WORK * self.grain // (stop - start))
+        if stop - start <= size:
+            with_team(self._run, None, start, stop, arguments[2:])
         else:
-            self._run_in_chunks(arguments[0], arguments[1], first, arguments[2:])
+            self._run_in_chunks(start, stop, size, arguments[2:])
 
     def _run_in_chunks(self, start: int, stop: int, size: int, arguments: Any) -> None:
         with Progress(stop - start, self.name.strip("_").replace("_", " ")) as progress:

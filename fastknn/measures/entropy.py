@@ -17,7 +17,7 @@ from fastknn.samples.faults import raise_fault
 from fastknn.samples.tables import Table, as_table
 from fastknn.samples.ties import Untied
 
-_LARGEST_FRAME = 100_000  # rows; beyond, threads are better spent within each frame
+_LARGEST_FRAME = 100_000  # numbers; beyond, threads are better spent within each frame
 
 
 def entropy(
@@ -109,7 +109,7 @@ def entropy(
         if full_output:
             return stack([estimate(table.frame(at)) for at in np.ndindex(shape)], shape)
         results = np.full(shape, np.nan)
-        if plain and values.shape[-2] <= _LARGEST_FRAME:
+        if plain and math.prod(values.shape[-2:]) <= _LARGEST_FRAME:
             frames = values.reshape(-1, *values.shape[-2:])
             estimate_frames(0, len(frames), frames, recipe, results.reshape(-1))
             results /= unit

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
+from fastknn.samples.capacity import check_capacity
 from fastknn.samples.columns import wrap
 from fastknn.samples.faults import check_sample, raise_fault
 from fastknn.samples.options import check_p, check_period, check_workers, whole_number
@@ -89,6 +90,7 @@ def nearest_neighbors(
     """
     with threads(check_workers(workers)):
         points, k, asked, metric = _prepare(x, k, queries, p, period, theiler)
+        check_capacity(f"k={k}", len(points if asked is None else asked), k, 4)
         if asked is None:
             distances, indices = neighbors_of(points, k, metric)
         else:

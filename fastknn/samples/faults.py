@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import unsigned
 from fastknn.samples.tables import Table
 from fastknn.search.grid import MOST_ROWS
@@ -43,23 +44,29 @@ def check_sample(x: Floats, least_rows: int) -> Fault:
         return Fault(TOO_FEW_ROWS, 0, float(least_rows))
     if len(x) > MOST_ROWS:
         return Fault(TOO_MANY_ROWS, 0, float(MOST_ROWS))
-    at = first_not_finite(x.reshape(-1))
-    if at < 0:
+    found = np.zeros(1, np.int64)
+    _find_not_finite(0, x.size, x.reshape(-1), found)
+    if not found[0]:
         return no_fault()
-    row, column = divmod(at, x.shape[1])
+    row, column = divmod(_first_not_finite(x.reshape(-1)), x.shape[1])
     return Fault(MISSING if np.isnan(x[row, column]) else INFINITE, column, float(row))
 
 
-@kernel
-def first_not_finite(values: Floats) -> int:
-    """The position of the first NaN or infinity, or -1."""
+@parallel(grain=65536)
+def _find_not_finite(start: int, stop: int, values: Floats, found: Integers) -> None:
     bad = 0
-    for i in range(unsigned(len(values))):
+    for i in range(unsigned(start), unsigned(stop)):
         bad += not abs(values[i]) < np.inf
-    for i in range(len(values) if bad else 0):
-        if not abs(values[i]) < np.inf:
-            return i
-    return -1
+    if bad:
+        found[0] = 1
+
+
+@kernel
+def _first_not_finite(values: Floats) -> int:
+    i = 0
+    while abs(values[i]) < np.inf:
+        i += 1
+    return i
 
 
 def raise_fault(fault: Fault, table: Table, *, can_omit: bool = True) -> None:

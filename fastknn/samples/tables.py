@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats
+from fastknn.samples.capacity import check_capacity
 
 # From this size on, a copy costs more than compiling the few kernels that read the sample again.
 _TOO_LARGE_TO_COPY = 2**24
@@ -96,18 +97,12 @@ def _as_floats(data: Any, description: str, in_place: bool) -> Floats:
         array = _unbox(data, array, description)
     if type(data) is not np.ndarray and np.ma.is_masked(data):
         array = np.where(data.mask, np.nan, array)
-    flags = array.flags
-    if flags.c_contiguous and flags.aligned:
-        if array.dtype == np.float64 and flags.writeable:
-            return array
-        if (
-            in_place
-            and array.ndim <= 2
-            and array.size >= _TOO_LARGE_TO_COPY
-            and array.dtype in (np.float32, np.float64)
-        ):
-            return array
-    return np.array(array, np.float64, order="C")
+    usable = array.flags.c_contiguous and array.flags.aligned
+    as_it_is = usable and array.dtype == np.float64 and array.flags.writeable
+    if array.size >= _TOO_LARGE_TO_COPY and array.ndim <= 2:
+        as_it_is |= usable and in_place and array.dtype in (np.float32, np.float64)
+        check_capacity(description, len(array), array.size // len(array), 1.3 if as_it_is else 2.3)
+    return array if as_it_is else np.array(array, np.float64, order="C")
 
 
 def _unbox(data: Any, objects: Any, description: str) -> Floats:

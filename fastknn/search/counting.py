@@ -38,7 +38,7 @@ class _Room(NamedTuple):
     walk: Integers
 
 
-@parallel(grain=16)
+@parallel(grain=8)
 def count_in_grid(
     start: int, stop: int, grid: Grid, metric: Metric, radii: Floats, strict: bool, counts: Integers
 ) -> None:

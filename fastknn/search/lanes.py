@@ -21,6 +21,7 @@ from fastknn.jit.vectors import (
     load,
     load_each,
     load_rows,
+    maximum,
     min_rows,
     minimum,
     sift,
@@ -33,6 +34,7 @@ from fastknn.search.metric import (
     POWERS,
     SQUARES,
     Metric,
+    bound_by_sum,
     box_distances,
     cell_distances,
     gather_queries,
@@ -70,7 +72,7 @@ class _Room(NamedTuple):
     walk: Integers
 
 
-@parallel(grain=16)
+@parallel(grain=8)
 def search_lanes(
     start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_levels: int
 ) -> None:
@@ -170,6 +172,7 @@ def _visit(
         tile = where((own - metric.theiler <= rows) & (rows <= own + metric.theiler), np.inf, tile)
     reach = load(room.ladder, (job.k - 1) * LANES)
     if metric.norm == POWERS:
+        tile = maximum(tile, bound_by_sum(grid, cell, room.columns, metric))
         tile = _measure_pairs(grid, queries, first, begin, metric, tile, reach, room.pairs)
     if job.k > _SHORT_LADDER and not bits(min_rows(tile) < reach):
         return
@@ -199,7 +202,7 @@ def _measure_pairs(
     reach: Lanes,
     pairs: Floats,
 ) -> Lanes:
-    """A p-ball lies within the cube of its radius, so only pairs in that cube need their powers."""
+    """Powers are slow, so they replace only those lower bounds in `tile` that are within reach."""
     store(pairs, 0, tile)
     near = bits(tile < reach)
     while near:

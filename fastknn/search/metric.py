@@ -22,7 +22,7 @@ from fastknn.jit.vectors import (
 )
 from fastknn.search.grid import Grid, points_of
 
-# How the lanes combine the axes. POWERS filters by the largest, then measures pair by pair.
+# How the lanes combine the axes. POWERS takes the largest as a bound, then measures pair by pair.
 LARGEST, POWERS, SUM, SQUARES = range(4)
 OTHER_SAMPLE = -1  # as a Theiler window: the queries are not rows of the grid
 
@@ -64,6 +64,13 @@ def cell_distances(grid: Grid, cell: int, columns: Floats, metric: Metric) -> La
         for axis in range(1, d):
             total = maximum(total, _steps(grid, first, axis, columns, metric.period))
     return total if end - first == LANES else where(row_numbers() < end - first, total, np.inf)
+
+
+@inlined
+def bound_by_sum(grid: Grid, cell: int, columns: Floats, metric: Metric) -> Lanes:
+    """A lower bound on `cell_distances` in the p-norm, by Hölder's inequality."""
+    sums = cell_distances(grid, cell, columns, Metric(SUM, 1.0, metric.period, metric.theiler))
+    return where(sums < np.inf, sums * (grid.points.shape[1] ** (1 / metric.p - 1) * 0.999), 0.0)
 
 
 @inlined
