@@ -1,7 +1,7 @@
 """Families that played no part in choosing the default estimator's steps or constants.
 
-They show what to expect on new data. Once a change is made for the sake of one, move it to
-`families` and add a fresh one here.
+They show what to expect on new data. Once a change is made for the sake of one, make that
+case a test and put a fresh family in its place.
 """
 
 import numpy as np
@@ -76,21 +76,28 @@ def student_copula(rng, n, d):
     return x, float(joint.entropy() - d * marginal.entropy())
 
 
-def tilted_boxes(rng, n, d):
-    """Three separate boxes, each with its own size and tilt."""
-    shares, sizes = np.array([0.5, 0.3, 0.2]), np.array([1.0, 0.5, 2.0])
-    box, x = rng.choice(3, n, p=shares), rng.random((n, d)) - 0.5
-    for b, size in enumerate(sizes):
-        x[box == b] = size * x[box == b] @ rotation(d, 2 + b) + 3 * b
-    return x, shares @ (d * np.log(sizes) - np.log(shares))
+def skewed_clusters(rng, n, d):
+    """Three separate heaps of exponential columns, each with its own share and size."""
+    shares, sizes = np.array([0.6, 0.3, 0.1]), np.array([1.0, 0.3, 2.0])
+    heap = rng.choice(3, n, p=shares)
+    x = sizes[heap, None] * rng.exponential(size=(n, d)) + 40 * heap[:, None] * (-1) ** np.arange(d)
+    return x, d + shares @ (d * np.log(sizes) - np.log(shares))
+
+
+def torus(rng, n, d):
+    """Near the surface of a ring-shaped tube in three dimensions."""
+    around, through = rng.uniform(0, 2 * np.pi, (2, n))
+    tube = np.exp(0.1 * rng.standard_normal(n))
+    reach = 3 + tube * np.cos(through)
+    x = np.c_[reach * np.cos(around), reach * np.sin(around), tube * np.sin(through)]
+    # The volume element is tube² · reach; the mean log of reach over `through` has a closed form.
+    tubes = np.exp(0.1 * stats.norm.ppf((np.arange(10_000) + 0.5) / 10_000))
+    log_reach = np.log((3 + np.sqrt(9 - tubes**2)) / 2).mean()
+    return x, 2 * np.log(2 * np.pi) + NORMAL_ENTROPY + np.log(0.1) + log_reach
 
 
 def overlapping_blobs(d):
     return 2.5 * np.random.default_rng(2).standard_normal((4, d)) / d**0.5, np.linspace(0.5, 1, 4)
-
-
-def many_blobs(d):
-    return np.random.default_rng(3).random((20, d)), np.full(20, 0.02)
 
 
 def assorted(d):
@@ -114,7 +121,7 @@ HELD_OUT = {
     "checkerboards": in_blocks(checkerboard),
     "sines_rotated": mapped(in_blocks(sine), rotation),
     "funnel_rotated": mapped(funnel, rotation),
-    "tilted_boxes": tilted_boxes,
+    "skewed_clusters": skewed_clusters,
     "overlapping_clusters": blobs(overlapping_blobs),
-    "twenty_clusters": blobs(many_blobs),
+    "tori": in_blocks(torus, 3),
 }

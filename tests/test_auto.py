@@ -54,6 +54,12 @@ def test_a_large_sample_is_described_from_a_pilot(family):
     assert found.value == pytest.approx(truth, abs=0.06 + 3 * found.stderr)
 
 
+@pytest.mark.parametrize("d", [1, 2])
+def test_voids_between_clusters_count_for_nothing(rng, d):
+    x = rng.normal(size=(2000, d)) + 1e4 * rng.integers(5, size=(2000, 1))
+    assert entropy(x) == pytest.approx(np.log(5) + d * NORMAL_ENTROPY, abs=0.06)
+
+
 def test_rotated_curves(rng):
     x, truth = mapped(FAMILIES["spirals"], rotation)(rng, 2000, 6)
     assert entropy(x) == pytest.approx(truth, abs=0.2)

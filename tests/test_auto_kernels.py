@@ -27,12 +27,20 @@ def naive_spacings(column):
     inner = min(4, (n - 1) // 2)
     trend = (values[[0, -1]] - values[[inner, -1 - inner]]).clip(-4, 4)
     values[[0, -1]] += min(0.6, 2 / np.cbrt(n)) * trend
+    edge = 4
+    if n > 2 * edge:
+        radii = np.sort(np.abs(ordered[edge:-edge, None] - ordered))[:, 4]
+        nearest = np.log(2 * radii) - digamma(4) + digamma(n + 1)
+        rare = values[edge:-edge] - nearest > 1.4 + 0.2 * np.log(n)
+        values[edge:-edge][rare] = nearest[rare]
+        if (values[edge:-edge] - nearest).sum() > 1.5 * np.sqrt(n):
+            values[edge:-edge] = nearest
     return values[column.argsort().argsort()]
 
 
 @given(generators, st.integers(2, 300))
 def test_spacings_and_ranks(rng, n):
-    columns = rng.standard_cauchy((2, n))
+    columns = np.array([rng.standard_cauchy(n), rng.random(n) + 1e3 * rng.integers(5, size=n)])
     sample = Sample.of(columns)
     assert sample.marginals == pytest.approx(np.array([naive_spacings(c) for c in columns]))
     assert np.array_equal(sample.ranks, columns.argsort().argsort())

@@ -13,6 +13,8 @@ from fastknn.jit.compiling import Floats, Integers, inlined, kernel
 from fastknn.jit.scalars import log, unsigned
 
 _GAPS_TO_A_BOUND = 8
+_K = 4  # no more than the gaps in the widest window of the smallest sample
+_BY_CHANCE = 1.5  # over √n: three standard deviations of the difference between the two estimates
 
 
 def spacing_entropy(
@@ -89,8 +91,36 @@ def _fill(
     inner, onwards = min(4, (n - 1) // 2), min(0.6, 2 / n ** (1 / 3))
     for end, inside in ((0, inner), (n - 1, n - 1 - inner)):
         values[end] += onwards * max(-4.0, min(4.0, values[end] - values[inside]))
-    for rank in range(n):
-        local[unsigned(order[rank])], ranks[unsigned(order[rank])] = values[rank], rank
     for rank in range(unsigned(n - 1)):
         ties += ordered[rank] == ordered[rank + unsigned(1)]
+    if 100 * ties < n:
+        _avoid_voids(ordered, resolution, log_shares[_K], values)
+    for rank in range(n):
+        local[unsigned(order[rank])], ranks[unsigned(order[rank])] = values[rank], rank
     return n if empty else ties
+
+
+@kernel
+def _avoid_voids(ordered: Floats, resolution: float, log_share: float, values: Floats) -> None:
+    """Go by the k-th neighbour instead, where that gives clearly less.
+
+    It is noisier, but unlike a window it does not reach across the void between two clusters.
+    """
+    n, k = len(ordered), unsigned(_K)
+    nearest = np.empty(max(n - 2 * _K, 0))
+    for i in range(unsigned(len(nearest))):
+        value, radius = ordered[i + k], np.inf
+        for shift in range(_K + 1):
+            first = i + unsigned(shift)
+            radius = min(radius, max(value - ordered[first], ordered[first + k] - value))
+        nearest[i] = log(max(2 * radius, resolution)) - log_share
+    gain, rare = 0.0, 1.4 + 0.2 * np.log(n)  # by chance, few samples have a row that gains so much
+    for i in range(unsigned(len(nearest))):
+        own = values[i + k] - nearest[i]
+        if rare < own < np.inf:
+            values[i + k] = nearest[i]
+        else:
+            gain += own
+    if _BY_CHANCE * np.sqrt(n) < gain < np.inf:
+        for i in range(len(nearest)):
+            values[i + _K] = nearest[i]

@@ -44,6 +44,8 @@ def describe(sample: Sample, k: int, depth: int = 0) -> Description:
         return winner.description
     # All the rows may show structure that the pilot could not, so neighbours always get a look.
     whole = winner.start(sample)
+    if whole.residual is not None:
+        whole.residual = whole.residual.slim()  # the search needs the memory
     best = lowest(whole, (winner.finish or joint)(whole, k))
     explained = best is whole and whole.residual is not None and whole.residual.screen.quiet
     if explained or (winner.start is marginals and winner.finish is not tree):
@@ -72,7 +74,8 @@ def _contest(sample: Sample, k: int, depth: int) -> _Entry:
     plain = _Entry(marginals(pilot), marginals)
     if screen.quiet:
         return _finished(plain, k) if pilot is sample else plain
-    apart = partial(describe, k=k, depth=max(depth, 1))
+    several = sum(len(group) > 1 for group in screen.groups) > 1
+    apart = partial(describe, k=k, depth=max(depth, int(several)))
     split = partial(groups, columns=screen.groups, describe=apart)
     if screen.separate:
         whole = _Entry(joint(plain.description, k), marginals, joint)
@@ -82,7 +85,7 @@ def _contest(sample: Sample, k: int, depth: int) -> _Entry:
     if final:
         return best
     # Pairs across two groups are not separate evidence, so their sum raises false alarms.
-    if sum(len(group) > 1 for group in screen.groups) > 1:
+    if several:
         best = lowest(best, _Entry(split(pilot), split))
     if sample.frame.usable and depth < _DEEPEST_CLUSTERS:
         within, otherwise = partial(describe, k=k, depth=depth + 1), best.start

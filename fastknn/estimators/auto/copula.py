@@ -22,12 +22,14 @@ def copula(sample: Sample) -> Description:
     thinnest = 1 / np.sqrt(np.square(matrix).sum(axis=1).max())
     if thinnest < 2.5 / n:  # ranks cannot tell how much thinner than their own steps it is
         return Description("marginals", sample.independent, sample)
-    residual = Sample.of(combine(matrix, scores), derived=True)
+    white, before = combine(matrix, scores), normal_surprise(squared_lengths(scores), d)
+    del scores
+    residual = Sample.of(white, derived=True)
     # The white columns are taken to be Gaussian, which is less noisy, unless they clearly are not.
-    local = normal_surprise(squared_lengths(residual.columns), d)
+    local = normal_surprise(squared_lengths(white), d)
     gain = (local.sum() - residual.independent.sum()) / n
     if gain > 1.5 * (d / n) ** 0.5 and sample.scores_resolve(thinnest):
         local = residual.independent
-    local = local + sample.independent - normal_surprise(squared_lengths(scores), d)
+    local = local + sample.independent - before
     local += correlation_optimism(n, d) - log_determinant(matrix)
     return Description("copula", local, residual)

@@ -46,11 +46,11 @@ class Sample:
 
     @property
     def d(self) -> int:
-        return self.columns.shape[0]
+        return self.ranks.shape[0]
 
     @property
     def n(self) -> int:
-        return self.columns.shape[1]
+        return self.ranks.shape[1]
 
     def select(self, columns: Integers | list[int]) -> "Sample":
         return Sample(
@@ -62,12 +62,18 @@ class Sample:
         self.columns[column], self.ranks[column] = other.columns, other.ranks
         self.marginals[column], self.knots[column] = other.marginals, other.knots
 
+    def slim(self) -> "Sample":
+        """Only what the neighbours need: the ranks, `screen` and `independent`."""
+        slim = Sample(np.empty(0), self.ranks, np.empty(0), self.knots)
+        slim.screen, slim.independent = self.screen, self.independent
+        return slim
+
     @cached_property
     def independent(self) -> Floats:
         """Local values of the entropy, were the columns independent."""
         return np.asarray(self.marginals.sum(axis=0))
 
-    @cached_property
+    @property
     def scores(self) -> Floats:
         """Normal scores: each column made standard normal, in the same order."""
         table = _small_score_table if self.n <= 250_000 else _score_table
