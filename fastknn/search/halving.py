@@ -97,34 +97,37 @@ def _arrange_region(
 
 @inlined
 def _halve_few(points: Floats, ordering: Ordering, low: int, high: int) -> None:
-    """The last halvings, level by level, so that the processor can overlap a level's parts."""
-    order, keys, places = ordering
-    span = _FEW
-    while span > CELL:
-        if high - low > span >> 1:
-            for first in range(low, high - (span >> 1), span):
-                end = min(first + span, high)
-                axis = unsigned(_widest_axis(points, order, first, end, 1)[0])
-                for i in range(first, end):
-                    keys[unsigned(i - low)] = (
-                        ordered_bits(points[order[unsigned(i)], axis]) & -_FEW | i - low
-                    )
-            done = 0
-            for first in range(0, high - low - (span >> 1), span):
-                done = min(first + span, high - low)
-                for at in range(first, done, 2 * LANES):
-                    a, b = load(keys, at), load(keys, at + LANES)
-                    below_a = below_b = full_vector(first)
-                    for i in range(unsigned(first), unsigned(done)):
-                        below_a = where(keys[i] < a, below_a + 1, below_a)
-                        below_b = where(keys[i] < b, below_b + 1, below_b)
-                    store(places, at, below_a)
-                    store(places, at + LANES, below_b)
-            for i in range(done):
-                keys[i] = order[unsigned(low + i)]
-            for i in range(done):
-                order[unsigned(low + places[i])] = keys[i]
-        span >>= 1
+    """The last halvings, where counting each row's rank is quicker than filling bins.
+
+    Each step is taken for all the parts of a level, so that the processor can overlap them.
+    """
+    order, keys, ranks = ordering.order[low:high], ordering.binned, ordering.places
+    for span in _FEW, _FEW // 2:
+        starts = range(0, len(order) - span // 2, span)  # of the parts that are over half full
+        end = 0
+        for first in starts:
+            end = min(first + span, len(order))
+            axis = unsigned(_widest_axis(points, order, first, end, 1)[0])
+            for i in range(unsigned(first), unsigned(end)):
+                keys[i] = ordered_bits(points[order[i], axis]) & -_FEW | np.int64(i)  # all distinct
+        for first in starts:
+            _rank(keys, first, min(first + span, end), ranks)
+        for i in range(unsigned(end)):
+            keys[i] = order[i]
+        for i in range(unsigned(end)):
+            order[unsigned(ranks[i])] = keys[i]
+
+
+@inlined
+def _rank(keys: Integers, first: int, end: int, ranks: Integers) -> None:
+    for at in range(first, end, 2 * LANES):
+        a, b = load(keys, at), load(keys, at + LANES)
+        rank_a = rank_b = full_vector(first)
+        for i in range(unsigned(first), unsigned(end)):
+            rank_a = where(keys[i] < a, rank_a + 1, rank_a)
+            rank_b = where(keys[i] < b, rank_b + 1, rank_b)
+        store(ranks, at, rank_a)
+        store(ranks, at + LANES, rank_b)
 
 
 @inlined
@@ -139,9 +142,8 @@ def _first_part(size: int) -> int:
 @inlined
 def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> int:
     """Put the `cut - low` rows that lie lowest on the widest axis first, and return that axis."""
-    axis, least, most = _widest_axis(
-        points, ordering.order, low, high, (high - low + _WIDTH_SAMPLE - 1) // _WIDTH_SAMPLE
-    )
+    stride = (high - low + _WIDTH_SAMPLE - 1) // _WIDTH_SAMPLE
+    axis, least, most = _widest_axis(points, ordering.order, low, high, stride)
     if least == most:  # the rows that were sampled are copies, but the others need not be
         axis, least, most = _widest_axis(points, ordering.order, low, high, 1)
     crowd = 3 + ((high - low) >> 5)
@@ -164,6 +166,7 @@ def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> 
 def _widest_axis(
     points: Floats, order: Integers, low: int, high: int, stride: int
 ) -> tuple[int, float, float]:
+    """The axis, and the least and greatest value on it, among every `stride`-th row."""
     d = points.shape[1]
     widest, best, best_least = 0, 0.0, 0.0
     for first in range(0, d, LANES):
@@ -177,9 +180,8 @@ def _widest_axis(
         width = max_lane(widths)
         lane = lowest_bit(bits(widths == width))
         widest = choose(width > best, first + lane, widest)
-        best_least = choose(
-            width > best, max_lane(where(lane_numbers() == lane, least, -np.inf)), best_least
-        )
+        its_least = max_lane(where(lane_numbers() == lane, least, -np.inf))
+        best_least = choose(width > best, its_least, best_least)
         best = max(best, width)
     return widest, best_least, best_least + best
 

@@ -23,6 +23,7 @@ from fastknn.search.sorting import sort_with_order
 
 OPEN: Floats = np.empty(0)  # as a period: no axis wraps around
 _SIEVE_FROM = 5  # dimensions
+_TRIALS = 12
 
 
 @portable
@@ -133,14 +134,17 @@ def in_row_order(index: Grid, values: Any) -> Any:
 def _new_job(queries: Grid, k: int, every: bool) -> Job:
     distances = np.empty((queries.size, k if every else 1))
     indices = np.empty((queries.size, k if every else 0), np.int64)
-    return Job(k, distances, indices, np.empty(queries.cells, np.int32))
+    per_group = np.empty((2, queries.cells), np.int32)
+    return Job(k, distances, indices, per_group[0], per_group[1])
 
 
 @portable
 def _search(grid: Grid, queries: Grid, metric: Metric, job: Job) -> Job:
-    if metric.norm != LARGEST or len(metric.period) or grid.points.shape[1] < _SIEVE_FROM:
+    plain = metric.norm == LARGEST and not len(metric.period)
+    if not plain or grid.points.shape[1] < _SIEVE_FROM or _is_thin(grid, metric, job):
         search_lanes(0, queries.cells, grid, queries, metric, job, MOST_LEVELS)
         return job
+    # The sieve starts from the bounds that a short walk gives.
     levels = 1
     while 8 << 3 * levels < 3 * (job.k + 2 * metric.theiler):
         levels += 1
@@ -148,6 +152,19 @@ def _search(grid: Grid, queries: Grid, metric: Metric, job: Job) -> Job:
     blocks = queries.levels[BLOCK_LEVEL + 1] - queries.levels[BLOCK_LEVEL]
     sieve_blocks(0, blocks, grid, build_slabs(grid), queries, metric.theiler, job)
     return job
+
+
+@kernel
+def _is_thin(grid: Grid, metric: Metric, job: Job) -> bool:
+    """Whether trial walks end as soon as in three dimensions, as they do on curves and surfaces."""
+    if metric.theiler == OTHER_SAMPLE or grid.cells < 50 * _TRIALS:
+        return False
+    visits = 0
+    for trial in range(_TRIALS):
+        group = (2 * trial + 1) * grid.cells // (2 * _TRIALS)
+        search_lanes(group, group + 1, grid, grid, metric, job, BLOCK_LEVEL + 1)
+        visits += job.visits[group]
+    return visits < _TRIALS * (14 + 1.5 * job.k)
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined
+from fastknn.jit.networks import sift
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, lowest_bit, unsigned
 from fastknn.jit.vectors import (
@@ -24,7 +25,6 @@ from fastknn.jit.vectors import (
     maximum,
     min_rows,
     minimum,
-    sift,
     store,
     where,
 )
@@ -62,6 +62,7 @@ class Job(NamedTuple):
     # For queries from another sample: the cell where each group starts. `distances[:, -1]` then
     # holds a strict upper bound on entry.
     homes: Integers
+    visits: Integers  # how many cells each group's walk came to
 
 
 class _Room(NamedTuple):
@@ -111,7 +112,7 @@ def _search(
         for rung in range(job.k):
             store(room.ladder, rung * LANES, bound)
             store(room.labels, rung * LANES, full_vector(-1))
-        _walk(grid, queries, first, home, metric, job, levels, room)
+        job.visits[group] = _walk(grid, queries, first, home, metric, job, levels, room)
         _report(first, end - first, metric, job, room)
 
 
@@ -125,15 +126,18 @@ def _walk(
     job: Job,
     levels: int,
     room: _Room,
-) -> None:
-    """Visit the home cell, then its siblings, then what is still in reach under its ancestors."""
+) -> int:
+    """Visit the home cell, then its siblings, then what is still in reach under its ancestors.
+
+    Returns the number of cells visited.
+    """
     walk = room.walk
     walk[CELLS], cells, top = home, 1, STACK
-    searched, stride = home, 1
+    searched, stride, visits = home, 1, 0
     while True:
         for i in range(unsigned(cells)):
             _visit(grid, queries, first, walk[i], walk[i] == home, metric, job, room)
-        cells = 0
+        visits, cells = visits + cells, 0
         climbing = top == STACK
         if climbing:
             count = min(stride, levels)
@@ -142,7 +146,7 @@ def _walk(
             count = take_batch(walk, top)
             top -= count
         if not count:
-            return
+            return visits
         reach = load_each(room.ladder, (job.k - 1) * LANES, 1)
         for i in range(count):
             node = grid.links[PARENT, unsigned(searched)] if climbing else walk[OPENING + i]

@@ -43,8 +43,8 @@ class _Room(NamedTuple):
     labels: Integers  # the rows that go with `best`
     ends: Any  # (d, groups, 2, 8): the slabs in which the listed groups' cubes begin and end
     words: Integers  # (BLOCK, 8): the survivors of each query that has any
-    groups: Integers
-    alive: Integers
+    groups: Integers  # the first query of each eight of which any reaches the block
+    alive: Integers  # those that do, as places in that list of groups
     pending: Integers  # the words that are not yet empty
     pairs: Integers  # a query above, a point of the block in the low nine bits
     distances: Floats
@@ -81,13 +81,7 @@ def _answer_block(
 ) -> None:
     first, end = points_of(queries, home)
     count, width = end - first, len(room.best) // BLOCK
-    for q in range(BLOCK):
-        i = unsigned(min(first + q, end - 1))
-        for axis in range(grid.points.shape[1]):
-            room.columns[unsigned(axis * _COLUMN + q)] = queries.points[i, axis]
-        room.reach[q] = just_above(job.distances[i, -1]) if q < count else 0.0
-        for at in range(q * width, (q + 1) * width, LANES):
-            store(room.best, at, full_vector(room.reach[q]))
+    _take_queries(queries, first, end, job, room)
     if theiler == OTHER_SAMPLE:
         cell = job.homes[queries.links[CHILD, queries.links[CHILD, home]]]
         home = grid.links[PARENT, grid.links[PARENT, cell]]
@@ -107,14 +101,31 @@ def _answer_block(
             block = node - grid.levels[BLOCK_LEVEL]
             alive = _aim(grid, slabs, node, block, count, room)
             pending = _sieve(slabs, block, alive, room)
-            _measure(grid, points_of(grid, node)[0], queries, first, theiler, job, pending, room)
+            begin = points_of(grid, node)[0]
+            while pending:
+                pairs, pending = pending, _draw_pairs(pending, room)
+                pairs = _measure(grid.points[begin:], queries.points[first:], pairs, room)
+                _offer(grid.rows[begin:], queries.rows[first:], pairs, theiler, job, room)
 
+    wanted = job.distances.shape[1]
     for q in range(count):
-        last = job.distances.shape[1]
-        for column in range(last):
-            job.distances[first + q, column] = room.best[q * width + job.k - last + column]
+        for column in range(wanted):
+            job.distances[first + q, column] = room.best[q * width + job.k - wanted + column]
         for column in range(job.indices.shape[1]):
             job.indices[first + q, column] = room.labels[q * width + column]
+
+
+@inlined
+def _take_queries(queries: Grid, first: int, end: int, job: Job, room: _Room) -> None:
+    """Fill each list with a value just above its bound, so the neighbours are all found anew."""
+    width = len(room.best) // BLOCK
+    for q in range(BLOCK):
+        i = unsigned(min(first + q, end - 1))
+        for axis in range(queries.points.shape[1]):
+            room.columns[unsigned(axis * _COLUMN + q)] = queries.points[i, axis]
+        room.reach[q] = just_above(job.distances[i, -1]) if first + q < end else 0.0
+        for at in range(q * width, (q + 1) * width, LANES):
+            store(room.best, at, full_vector(room.reach[q]))
 
 
 @inlined
@@ -186,52 +197,48 @@ def _sieve(slabs: Slabs, block: int, alive: int, room: _Room) -> int:
 
 
 @inlined
-def _measure(
-    grid: Grid,
-    begin: int,
-    queries: Grid,
-    first: int,
-    theiler: int,
-    job: Job,
-    pending: int,
-    room: _Room,
-) -> None:
-    """Take one survivor from each pending word, round after round, and offer it to its query."""
-    d, width = grid.points.shape[1], len(room.best) // BLOCK
+def _draw_pairs(pending: int, room: _Room) -> int:
+    """Take one survivor from each pending word, and return how many words are not yet empty."""
+    left = 0
+    for item in range(pending):
+        at = room.pending[item]
+        word = room.words[unsigned(at)]
+        room.pairs[item] = room.alive[unsigned(at >> 3)] << 9 | (at & 7) << 6 | lowest_bit(word)
+        room.words[unsigned(at)], room.pending[unsigned(left)] = word & (word - 1), at
+        left += word & (word - 1) != 0
+    return left
+
+
+@inlined
+def _measure(points: Floats, asking: Floats, pairs: int, room: _Room) -> int:
+    """Keep the pairs that are nearer than their query's k-th so far, and return how many."""
+    d = points.shape[1]
     whole = (d - 1) & -LANES
     in_last = lane_numbers() < d - whole
-    while pending:
-        left = nearer = 0
-        for item in range(pending):
-            at = room.pending[item]
-            word = room.words[unsigned(at)]
-            room.pairs[item] = room.alive[unsigned(at >> 3)] << 9 | (at & 7) << 6 | lowest_bit(word)
-            room.words[unsigned(at)], room.pending[unsigned(left)] = word & (word - 1), at
-            left += word & (word - 1) != 0
-        for item in range(pending):
-            pair = room.pairs[item]
-            i, j = (first + (pair >> 9)) * d, (begin + (pair & 511)) * d
-            steps = where(
-                in_last, abs(load(queries.points, i + whole) - load(grid.points, j + whole)), 0.0
-            )
-            axis = 0
-            while axis < whole:
-                steps = maximum(
-                    steps, abs(load(queries.points, i + axis) - load(grid.points, j + axis))
-                )
-                axis += LANES
-            room.distances[item] = max_lane(steps)
-        for item in range(pending):
-            pair, distance = room.pairs[item], room.distances[item]
-            room.pairs[unsigned(nearer)], room.distances[unsigned(nearer)] = pair, distance
-            nearer += distance < room.reach[unsigned(pair >> 9)]
-        for item in range(nearer):
-            q, row = room.pairs[item] >> 9, grid.rows[unsigned(begin + (room.pairs[item] & 511))]
-            too_close = abs(row - queries.rows[unsigned(first + q)]) <= theiler
-            distance = choose(too_close, np.inf, room.distances[item])
-            _insert(distance, row, q * width, width, job.indices.shape[1] > 0, room)
-            room.reach[unsigned(q)] = room.best[unsigned(q * width + job.k - 1)]
-        pending = left
+    for item in range(pairs):
+        i, j = (room.pairs[item] >> 9) * d, (room.pairs[item] & 511) * d
+        steps = where(in_last, abs(load(asking, i + whole) - load(points, j + whole)), 0.0)
+        axis = 0
+        while axis < whole:
+            steps = maximum(steps, abs(load(asking, i + axis) - load(points, j + axis)))
+            axis += LANES
+        room.distances[item] = max_lane(steps)
+    nearer = 0
+    for item in range(pairs):
+        pair, distance = room.pairs[item], room.distances[item]
+        room.pairs[unsigned(nearer)], room.distances[unsigned(nearer)] = pair, distance
+        nearer += distance < room.reach[unsigned(pair >> 9)]
+    return nearer
+
+
+@inlined
+def _offer(rows: Integers, asking: Integers, pairs: int, theiler: int, job: Job, room: _Room) -> None:
+    width = len(room.best) // BLOCK
+    for item in range(pairs):
+        q, row = room.pairs[item] >> 9, rows[room.pairs[item] & 511]
+        distance = choose(abs(row - asking[unsigned(q)]) <= theiler, np.inf, room.distances[item])
+        _insert(distance, row, q * width, width, job.indices.shape[1] > 0, room)
+        room.reach[unsigned(q)] = room.best[unsigned(q * width + job.k - 1)]
 
 
 @inlined
@@ -246,8 +253,5 @@ def _insert(distance: float, row: int, first: int, width: int, labelled: bool, r
         if labelled:
             labels = load(room.labels, at)
             moved = shifted(labels, room.labels[unsigned(max(at - 1, 0))])
-            store(
-                room.labels,
-                at,
-                where(kept <= distance, labels, where(before <= distance, row, moved)),
-            )
+            moved = where(before <= distance, row, moved)
+            store(room.labels, at, where(kept <= distance, labels, moved))

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
+from fastknn.jit.networks import descend
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, unsigned
 from fastknn.jit.vectors import (
     LANES,
     Lanes,
-    descend,
+    full_tile,
     full_vector,
     load,
     load_rows,
-    row_numbers,
     store,
     where,
 )
@@ -113,7 +113,7 @@ def _choose_cuts(
     drawn, ordered = column[BLOCK:], column[BLOCK + _DRAWS :]
     for i in range(_DRAWS):
         drawn[i], ordered[i] = column[unsigned(i * size // _DRAWS)], -np.inf
-    values, below = load_rows(drawn, 0), row_numbers() * 0
+    values, below = load_rows(drawn, 0), full_tile(0)
     for i in range(_DRAWS):
         below = where(drawn[i] < values, below + 1, below)
     store(ranks, 0, below)

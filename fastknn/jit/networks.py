@@ -1,0 +1,93 @@
+"""Two fixed networks of comparisons on tiles: a rung of a sorting ladder, and a binary search."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from fastknn.jit.compiling import intrinsic
+from fastknn.jit.tiles import (
+    I32,
+    I64,
+    compare,
+    item_pointer,
+    rows_of,
+)
+
+
+@intrinsic
+def sift(typing: Any, kept: Any, tile: Any, kept_label: Any, labels: Any) -> Any:
+    """One rung of a sorting ladder: each lane of `kept` trades with every smaller value below it.
+
+    Returns its four arguments anew. Labels travel with their values, and cost nothing if unused.
+    """
+    result = types.Tuple([kept, tile, kept_label, labels])
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        [best], rows, [best_label], row_labels = (
+            rows_of(context, builder, kind, value, kind.rows)
+            for kind, value in zip(signature.args, values, strict=True)
+        )
+        for i, (row, label) in enumerate(zip(rows, row_labels, strict=True)):
+            smaller = compare(builder, "<", row, best)
+            rows[i] = builder.select(compare(builder, ">", best, row), best, row)
+            row_labels[i] = builder.select(smaller, best_label, label)
+            best, best_label = (
+                builder.select(smaller, row, best),
+                builder.select(smaller, label, best_label),
+            )
+        parts = [best], rows, [best_label], row_labels
+        return context.make_tuple(builder, result, [cgutils.pack_array(builder, p) for p in parts])
+
+    return result(kept, tile, kept_label, labels), lower
+
+
+@intrinsic
+def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any) -> Any:
+    """Replace each of 64 float32 values by the number of nodes of a search tree that lie below it.
+
+    Node i is `tree.flat[root + i]`, and has the children 2i and 2i + 1. The nodes stay in
+    registers: LLVM turns the indexing of a vector into one permutation where the machine has
+    it. The numbers are written as int32 bits.
+    """
+    if not isinstance(depth, types.IntegerLiteral):
+        return None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        width = 16 if "+avx512f" in context.codegen().magic_tuple()[2] else 8
+        floats, numbers = ir.VectorType(ir.FloatType(), width), ir.VectorType(I32, width)
+
+        def address(kind: Any, array: Any, start: Any, offset: int) -> Any:
+            item = item_pointer(
+                context, builder, kind, array, builder.add(start, I64(offset)), width
+            )
+            return builder.bitcast(item, floats.as_pointer())
+
+        def look_up(node: int, count: int, index: Any) -> Any:
+            if count > width:
+                half = count // 2
+                low = builder.icmp_signed("==", builder.and_(index, numbers(half)), numbers(0))
+                return builder.select(low, *(look_up(node + i, half, index) for i in (0, half)))
+            table = builder.load(address(tree, arguments[0], arguments[1], node), align=1)
+            index, found = builder.and_(index, numbers(width - 1)), floats(None)
+            for lane in map(I32, range(width)):
+                item = builder.extract_element(table, builder.extract_element(index, lane))
+                found = builder.insert_element(found, item, lane)
+            return found
+
+        places = [address(values, arguments[3], arguments[4], i) for i in range(0, 64, width)]
+        sought = [builder.load(place, align=1) for place in places]
+        indices = [numbers(0)] * len(places)
+        for level in range(depth.literal_value):
+            for i, index in enumerate(indices):
+                above = builder.fcmp_ordered(">", sought[i], look_up(2**level, 2**level, index))
+                twice = builder.add(index, index)
+                # The stray high bit makes this one masked addition; LLVM spends three on adding 1.
+                indices[i] = builder.select(above, builder.add(twice, numbers(0x10001)), twice)
+        for place, index in zip(places, indices, strict=True):
+            builder.store(
+                builder.bitcast(builder.and_(index, numbers(255)), floats), place, align=1
+            )
+
+    return types.void(tree, types.intp, depth, values, types.intp), lower

@@ -1,0 +1,45 @@
+"""Compile ahead of time."""
+
+import numba
+import numpy as np
+
+from fastknn.jit.compiling import Floats
+from fastknn.measures.entropy import entropy
+from fastknn.measures.information import mutual_information
+from fastknn.measures.neighbors import count_within, nearest_neighbors, neighbor_distances
+
+
+def warmup(*, njit: bool = True, workers: int | None = None) -> None:
+    """Compile the kernels that the estimators and the search use, and store them in Numba's cache.
+
+    Call it once before starting a pool or a cluster job, so that the processes do not each compile.
+    With a warm cache it only loads them.
+
+    Parameters
+    ----------
+    njit : bool
+        Also compile what calls from your own ``@njit`` functions need.
+    workers : int, optional
+        With 1, Numba's threads are neither started nor compiled for.
+    """
+    rng = np.random.default_rng(0)
+    for n, d in (300, 2), (140_000, 1), (140_000, 3), (6000, 6):
+        x = rng.normal(size=(n, d))
+        x[:, -1] += np.abs(x[:, 0])
+        y = x[:, 0] + rng.normal(size=n)
+        for sample in x, x.round(1), x[rng.integers(n, size=n)]:
+            for method in "auto", "clipped", "kl":
+                entropy(sample, method=method, workers=workers)
+        for method in "auto", "ksg":
+            mutual_information(x, y, method=method, workers=workers)
+            mutual_information(x, y, given=rng.normal(size=n), method=method, workers=workers)
+        count_within(x, 0.01, workers=workers)
+        nearest_neighbors(x, queries=x[:1000], p=2, workers=workers)
+    entropy(rng.normal(size=(4, 50, 2)), method="clipped", workers=workers)
+    if njit:
+        numba.njit(_from_compiled_code)(x[:50], y[:50])
+
+
+def _from_compiled_code(x: Floats, y: Floats) -> None:
+    entropy(x, method="clipped")
+    neighbor_distances(x)
