@@ -35,8 +35,10 @@ def large(path, method):
     fastknn.entropy(x[:6_000_000], method=method)
     threading.Thread(target=watch, daemon=True).start()
     seconds = best_time(lambda: fastknn.entropy(x, method=method), 2)
-    row = f"{method}, n={len(x):.0e}, {x.dtype}: {seconds:.3g} s, {seconds / len(x) * 1e9:.0f} ns a row"
-    print(f"{row}, peak {peak[0] / (8 * x.size):.1f} times the data as float64")
+    print(
+        f"{method}, n={len(x):.0e}, {x.dtype}: {seconds:.3g} s, {seconds / len(x) * 1e9:.0f} ns "
+        f"a row, peak {peak[0] / (8 * x.size):.1f} times the data as float64"
+    )
 
 
 def threads():
@@ -56,7 +58,9 @@ def first_result(method, n, d, cache):
     import fastknn
 
     fastknn.entropy(np.random.default_rng(0).random((int(n), int(d))), method=method)
-    print(f"first result, {method}, n={n}, d={d}, {cache} cache: {time.perf_counter() - start:.1f} s")
+    print(
+        f"first result, {method}, n={n}, d={d}, {cache} cache: {time.perf_counter() - start:.1f} s"
+    )
 
 
 def sweep():

@@ -13,6 +13,7 @@ from fastknn.measures.information import (
 )
 from fastknn.measures.neighbors import count_within, nearest_neighbors, neighbor_distances
 from fastknn.measures.transfer import transfer_entropy
+from fastknn.warming import warmup
 
 __all__ = [
     "Estimate",
@@ -29,4 +30,5 @@ __all__ = [
     "total_correlation",
     "transfer_entropy",
     "tsallis_entropy",
+    "warmup",
 ]

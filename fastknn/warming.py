@@ -1,5 +1,7 @@
 """Compile ahead of time."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -37,7 +39,8 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
         nearest_neighbors(x, queries=x[:1000], p=2, workers=workers)
     entropy(rng.normal(size=(4, 50, 2)), method="clipped", workers=workers)
     if njit:
-        numba.njit(_from_compiled_code)(x[:50], y[:50])
+        compiled: Any = numba.njit(_from_compiled_code)
+        compiled(x[:50], y[:50])
 
 
 def _from_compiled_code(x: Floats, y: Floats) -> None:

@@ -232,7 +232,9 @@ def _measure(points: Floats, asking: Floats, pairs: int, room: _Room) -> int:
 
 
 @inlined
-def _offer(rows: Integers, asking: Integers, pairs: int, theiler: int, job: Job, room: _Room) -> None:
+def _offer(
+    rows: Integers, asking: Integers, pairs: int, theiler: int, job: Job, room: _Room
+) -> None:
     width = len(room.best) // BLOCK
     for item in range(pairs):
         q, row = room.pairs[item] >> 9, rows[room.pairs[item] & 511]
