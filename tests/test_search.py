@@ -30,7 +30,7 @@ SHAPES = {
 BORDERS = [8, 16, 64, 128, 512, 1024]
 sizes = st.integers(2, 40) | st.builds(int.__add__, st.sampled_from(BORDERS), st.integers(-2, 2))
 norms = st.sampled_from([np.inf, np.inf, np.inf, 1, 2, 1.5, 3, 40])
-ranks = st.sampled_from([1, 2, 4, 7, 8, 9, 17, 70])
+ranks = st.sampled_from([1, 2, 4, 7, 8, 9, 17, 70, 400, 401])
 
 
 def draw(shape, seed, n, d):

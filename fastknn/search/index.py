@@ -13,7 +13,7 @@ from fastknn.jit.scalars import unsigned
 from fastknn.jit.team import Team, share
 from fastknn.search.counting import count_in_grid, discount_window
 from fastknn.search.grid import BLOCK_LEVEL, MOST_LEVELS, Grid, build_grid
-from fastknn.search.lanes import Job, search_lanes
+from fastknn.search.lanes import LONG_LADDER, Job, search_lanes
 from fastknn.search.line import count_on_line, slide_window
 from fastknn.search.metric import LARGEST, OTHER_SAMPLE, POWERS, SQUARES, SUM, Metric
 from fastknn.search.placing import place_queries
@@ -140,7 +140,7 @@ def _new_job(queries: Grid, k: int, every: bool) -> Job:
 
 @portable
 def _search(grid: Grid, queries: Grid, metric: Metric, job: Job) -> Job:
-    plain = metric.norm == LARGEST and not len(metric.period)
+    plain = metric.norm == LARGEST and not len(metric.period) and job.k <= LONG_LADDER
     if not plain or grid.points.shape[1] < _SIEVE_FROM or _is_thin(grid, metric, job):
         search_lanes(0, queries.cells, grid, queries, metric, job, MOST_LEVELS)
         return job

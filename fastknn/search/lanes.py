@@ -29,6 +29,7 @@ from fastknn.jit.vectors import (
     where,
 )
 from fastknn.search.grid import CHILD, PARENT, Grid, points_of
+from fastknn.search.heaps import replace_root, sort_heap
 from fastknn.search.metric import (
     OTHER_SAMPLE,
     POWERS,
@@ -51,6 +52,7 @@ from fastknn.search.worklist import (
 )
 
 _SHORT_LADDER = 6  # sifting down so few rungs costs less than guessing wrongly whether to
+LONG_LADDER = 400
 
 
 class Job(NamedTuple):
@@ -133,15 +135,16 @@ def _walk(
     """
     walk = room.walk
     walk[CELLS], cells, top = home, 1, STACK
-    searched, stride, visits = home, 1, 0
+    searched, visits = home, 0
     while True:
         for i in range(unsigned(cells)):
             _visit(grid, queries, first, walk[i], walk[i] == home, metric, job, room)
         visits, cells = visits + cells, 0
         climbing = top == STACK
         if climbing:
-            count = min(stride, levels)
-            levels, stride = levels - count, BATCH
+            # Until the reach has settled, farther levels would only flood the ladder.
+            count = min(BATCH if max(1, job.k // 2) < visits < 64 else 1, levels)
+            levels -= count
         else:
             count = take_batch(walk, top)
             top -= count
@@ -180,7 +183,16 @@ def _visit(
         tile = _measure_pairs(grid, queries, first, begin, metric, tile, reach, room.pairs)
     if job.k > _SHORT_LADDER and not bits(min_rows(tile) < reach):
         return
-    if job.indices.shape[1]:
+    if job.k > LONG_LADDER:
+        store(room.pairs, 0, tile)
+        near = bits(tile < reach)
+        while near:
+            pair = lowest_bit(near)
+            root, row = (job.k - 1) * LANES + (pair & 7), grid.rows[begin + (pair >> 3)]
+            if room.pairs[pair] < room.ladder[root]:
+                replace_root(room.ladder, room.labels, root, job.k, room.pairs[pair], row)
+            near &= near - 1
+    elif job.indices.shape[1]:
         rows = load_each(grid.rows, begin, 1)
         for rung in range(job.k):
             at = rung * LANES
@@ -220,6 +232,8 @@ def _measure_pairs(
 @inlined
 def _report(first: int, count: int, metric: Metric, job: Job, room: _Room) -> None:
     width = job.distances.shape[1]
+    for lane in range(count if job.k > LONG_LADDER and width > 1 else 0):
+        sort_heap(room.ladder, room.labels, (job.k - 1) * LANES + lane, job.k)
     for column in range(width):
         for lane in range(count):
             distance = room.ladder[unsigned((job.k - width + column) * LANES + lane)]
