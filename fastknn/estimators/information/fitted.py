@@ -32,7 +32,6 @@ from fastknn.search.metric import LARGEST, Metric
 
 _LEAST_GAIN = 0.02  # nats, below which the two entropies would add only noise
 _NOTICEABLE = 1.5  # over √n: about two standard deviations of KSG on independent data
-_DOUBTFUL_SHARE = 0.03
 _SIZABLE = 0.1  # nats: with less than this left to neighbours, their limits do not matter
 _WIDER = 4
 
@@ -51,10 +50,13 @@ class _Search(NamedTuple):
     theiler: int
     regular: bool
 
+    def can_widen(self, n: int) -> bool:
+        return n > 2 * (_WIDER * self.k + self.theiler)
+
     def ksg(self, blocks: Sequence[Sequence[Axis]], given: Sequence[Axis]) -> Counted:
         axes = stack(blocks, given)
         near = first_ksg(axes, self.k, self.theiler)
-        if not self.regular or len(near.local) <= 2 * (_WIDER * self.k + self.theiler):
+        if not self.regular or not self.can_widen(len(near.local)):
             return near
         # Rows of a design avoid each other, which lowers KSG by some c/k. Two values of k cancel
         # that, but they magnify the usual bias, which is downward too: so the higher is better.
@@ -72,64 +74,96 @@ class _Search(NamedTuple):
         return len(columns) * np.log(radii_of(np.stack(points, axis=1), self.k, metric))
 
 
+class _Side(NamedTuple):
+    block: Block
+    at: list[int]  # where its continuous columns are in the design
+    left: list[Residual]
+
+    @staticmethod
+    def of(block: Block, design: Design, columns: range, given: list[int]) -> "_Side":
+        """Columns that the others determine tell nothing more, and are dropped."""
+        left = residuals(design, columns, given, remember=True)
+        return _Side(block, list(left), list(left.values()))
+
+
+class _Across(NamedTuple):
+    target: _Side | None
+    left: list[Residual]  # E
+    gain: float  # the mean log-Jacobian
+    local: Floats  # that, and the difference of the two entropies
+    unfitted: float  # how much of the gain was structure that the target's own fit had missed
+
+
 def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> Information:
     columns = z.continuous + x.continuous + y.continuous
     n, search = len(columns[0].ranks), _Search(k, theiler, any(c.regular for c in columns))
     design = Design(columns, cells(z.labels) if z.labels else None, 1 + theiler)
     x_from, y_from = len(z.continuous), len(z.continuous) + len(x.continuous)
-    z_at, z_left = _own_residuals(design, range(x_from), [])
+    given = _Side.of(z, design, range(x_from), [])
     sides = [
-        _Side(x, *_own_residuals(design, range(x_from, y_from), z_at)),
-        _Side(y, *_own_residuals(design, range(y_from, len(columns)), z_at)),
+        _Side.of(x, design, range(x_from, y_from), given.at),
+        _Side.of(y, design, range(y_from, len(columns)), given.at),
     ]
     if not all(side.at or side.block.labels for side in sides):
         return Information(np.zeros(n))  # z determines that side
+    across = _fit_across(design, sides, given, search)
+    if across.gain == np.inf:
+        return Information(np.full(n, np.inf))
+    blocks = [s.block.axes(across.left if s is across.target else s.left) for s in sides]
+    rest = search.ksg(blocks, z.axes(given.left))
+    local, at_limit = across.local + rest.local, any(c.at_limit for c in across.left)
 
-    # Either side may be the simpler function of the other.
-    gain, local, target, left = _LEAST_GAIN, np.zeros(n), None, []
-    for side, other in (sides, sides[::-1]):
-        if side.at and other.at:
-            fitted = residuals(design, side.at, z_at + other.at)
-            if len(fitted) < len(side.at):
-                return Information(np.full(n, np.inf))
-            shrink = _log_shrink(fitted.values(), n) - _log_shrink(side.left, n)
-            if mean_of(shrink) > gain:
-                gain, local, target, left = mean_of(shrink), shrink, side, list(fitted.values())
-
-    unfitted = 0.0  # how much of the gain was structure that the fit without x had missed
-    if target is not None:
-        labels = target.block.labels + z.labels
-        change = search.log_volumes(target.left + z_left, labels)
-        change -= search.log_volumes(left + z_left, labels)
-        unfitted, local = -mean_of(change), local + change
-        if unfitted > gain / 2:  # then neighbours have probably seen only part of it
-            gain, local, target, left = 0.0, np.zeros(n), None, []
-    blocks = [side.block.axes(left if side is target else side.left) for side in sides]
-    rest = search.ksg(blocks, z.axes(z_left))
-    local += rest.local
-    at_limit = any(column.at_limit for column in left)
-
+    own, value = given.left + sides[0].left + sides[1].left, mean_of(local)
     noticeable, is_conditional = _NOTICEABLE / math.sqrt(n), bool(z.continuous or z.labels)
-    has_rest = mean_of(rest.local) > noticeable
-    # Given z, plain KSG may err upward too, so it is asked only if the fit clearly falls short.
-    in_doubt = unfitted > 2 * noticeable if is_conditional else len(columns) > 2
-    if not (has_rest or (in_doubt and mean_of(local) > noticeable)):
+    # Fitted values err downward when the fit smears a sharp structure. Plain KSG does too, and so
+    # the higher is better; but given z, it may as well err upward.
+    smeared = across.unfitted > 2 * noticeable if is_conditional else len(columns) > 2
+    may_be_low = mean_of(rest.local) > noticeable or (smeared and value > noticeable)
+    # They err upward when one side mends what a curved fit had missed inside the other.
+    strained = across.unfitted > noticeable or any(column.curved for column in own)
+    may_be_high = strained and value > noticeable
+    if not may_be_low and not may_be_high:
         return Information(local, at_limit)
+
     plain = search.ksg([x.axes(), y.axes()], z.axes())
+    plain_value = mean_of(plain.local)
     if sides[0].at and sides[1].at and mean_of(rest.local) > _SIZABLE:
         at_limit |= is_saturated(plain, k)
-    lead = mean_of(local) - mean_of(plain.local)
-    # Structure inside the target that only the fit with x finds would pass for information.
-    if target is not None and len(target.at) > 1:
-        lead -= _DOUBTFUL_SHARE * mean_of(_log_shrink(target.left, n))
-    if target is not None and unfitted > noticeable:
-        own = [*z_left, *sides[0].left, *sides[1].left]
-        log_jacobian = (
-            sum(mean_of(c.log_slopes) for c in columns) - mean_of(_log_shrink(own, n)) - gain
-        )
-        if len(own) * mean_of(np.log(plain.radii / rest.radii)) < log_jacobian:
-            lead = 0.0  # the plain columns give the tighter bound on the joint entropy
-    return Information(local if lead > 0 else plain.local, at_limit)
+    use_plain = may_be_low and plain_value > value
+    if may_be_high and plain_value < value:
+        # Plain KSG has it right if it bounds the joint entropy more tightly...
+        log_jacobian = sum(mean_of(c.log_slopes) for c in columns) - mean_of(_log_shrink(own, n))
+        log_ratio = len(own) * mean_of(np.log(plain.radii / rest.radii))
+        use_plain = log_ratio < log_jacobian - across.gain
+        # ...or if it sees much of the dependence, and just as much from farther away.
+        if not use_plain and plain_value > value / 3 and search.can_widen(n):
+            far = first_ksg(stack([x.axes(), y.axes()], z.axes()), _WIDER * k, theiler)
+            use_plain = abs(plain_value - mean_of(far.local)) < noticeable / 2
+    return Information(plain.local if use_plain else local, at_limit)
+
+
+def _fit_across(design: Design, sides: list[_Side], given: _Side, search: _Search) -> _Across:
+    """Fit one side on the other, whichever way gains more."""
+    n = len(design.columns[0].ranks)
+    best = nothing = _Across(None, [], 0.0, np.zeros(n), 0.0)
+    for side, other in (sides, sides[::-1]):
+        if side.at and other.at:
+            left = list(residuals(design, side.at, given.at + other.at).values())
+            if len(left) < len(side.at):
+                return nothing._replace(gain=np.inf)
+            if any(column.changed for column in left):
+                local = _log_shrink(left, n) - _log_shrink(side.left, n)
+                if mean_of(local) > max(best.gain, _LEAST_GAIN):
+                    best = _Across(side, left, mean_of(local), local, 0.0)
+    if best.target is None:
+        return nothing
+    labels = best.target.block.labels + given.block.labels
+    change = search.log_volumes(best.target.left + given.left, labels)
+    change -= search.log_volumes(best.left + given.left, labels)
+    unfitted = -mean_of(change)
+    if unfitted > best.gain / 2:  # then neighbours have probably seen only part of it
+        return nothing._replace(unfitted=unfitted)
+    return best._replace(local=best.local + change, unfitted=unfitted)
 
 
 def fitted_total_correlation(blocks: Sequence[Block], k: int, theiler: int) -> Information:
@@ -155,20 +189,6 @@ def fitted_total_correlation(blocks: Sequence[Block], k: int, theiler: int) -> I
     plain = search.ksg([block.axes() for block in blocks], [])
     at_limit |= mean_of(rest.local) > _SIZABLE and is_saturated(plain, k)
     return Information(max(local, plain.local, key=mean_of), at_limit)
-
-
-class _Side(NamedTuple):
-    block: Block
-    at: list[int]  # where its continuous columns are in the design
-    left: list[Residual]
-
-
-def _own_residuals(
-    design: Design, columns: range, given: list[int]
-) -> tuple[list[int], list[Residual]]:
-    """Columns that the others determine tell nothing more, and are dropped."""
-    left = residuals(design, columns, given, remember=True)
-    return list(left), list(left.values())
 
 
 def _log_shrink(columns: Iterable[Residual], n: int) -> Floats:

@@ -30,6 +30,11 @@ class Fit(NamedTuple):
     variance: float  # of the target
     unexplained: float  # share of that variance
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether it explains a fair share, and needs more than linear terms for that."""
+        return self.unexplained < 0.75 and bool(self.weights[:, _SQUARE:_LEFTOVER].any())
+
 
 class Design:
     """The candidate terms of some columns, on a subsample of the rows.

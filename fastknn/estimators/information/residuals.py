@@ -25,6 +25,7 @@ class Residual(NamedTuple):
     axis: Axis  # in normal scores
     log_shrink: Floats | float  # log d(the column's own score)/d(this score)
     changed: bool
+    curved: bool = False  # its mean was no linear function of the predictors
     at_limit: bool = False  # the fit is as fine as the ranks themselves
 
 
@@ -84,7 +85,7 @@ def _residual(design: Design, index: int, predictors: Integers) -> Residual | No
     axis, _, log_slopes = normal_scores(*sort_with_order(left))
     log_shrink = log_shrink - log_slopes - terms / (2 * n)  # each term also fits this much noise
     at_limit = not use_values and log_shrink.sum() / n > math.log(n) - 2
-    return Residual(axis, log_shrink, True, at_limit)
+    return Residual(axis, log_shrink, True, fit.is_curved, at_limit)
 
 
 def _helps(fit: Fit) -> bool:
