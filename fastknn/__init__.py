@@ -1,6 +1,7 @@
 """Fast k-nearest-neighbour estimates of differential entropy and mutual information."""
 
 from fastknn.measures import compiled as _compiled  # noqa: F401 (it registers itself with Numba)
+from fastknn.measures import compiled_information as _compiled_information  # noqa: F401 (likewise)
 from fastknn.measures.conditional import conditional_entropy
 from fastknn.measures.divergence import cross_entropy, kl_divergence
 from fastknn.measures.entropy import entropy

@@ -1,13 +1,21 @@
 """Mutual information, and the measures that are sums of it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.estimators.information.result import Information
-from fastknn.measures.prepared import Prepared, information, make_settings, read_variables
-from fastknn.measures.reporting import report
+from fastknn.jit.compiling import Floats
+from fastknn.jit.parallel import threads
+from fastknn.measures.named_information import AUTO, Settings, estimate_frames
+from fastknn.measures.prepared import Data, Prepared, information, make_settings, read_variables
+from fastknn.measures.reporting import LOWER_BOUND, broadcast, report
+from fastknn.samples import options
+
+_LEAST_FRAMES = 32  # fewer are not worth the wait for a kernel of their own
+_LARGEST_FRAME = 4096  # rows; a larger frame keeps the threads busy by itself
 
 
 def mutual_information(
@@ -96,7 +104,35 @@ def mutual_information(
         return information(sample.variables[:2], condition, settings, sample.copies)
 
     data = read_variables(variables, period)
+    is_batch = any(table.values.ndim > 2 for table in data.tables)
+    if is_batch and not full_output:
+        options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES)
+        if (values := _frames_in_parallel(data, settings, workers)) is not None:
+            return values / options.nats_per_unit(base)
     return report(data, formula, settings, base, nan_policy, workers, full_output)
+
+
+def _frames_in_parallel(data: Data, settings: Settings, workers: Any) -> Floats | None:
+    """None if the frames are better taken one by one, or if one needs an error or rows left out."""
+    n = data.tables[0].values.shape[-2]
+    if settings.method == AUTO or any(data.is_label) or n > _LARGEST_FRAME:
+        return None
+    joined = np.concatenate([table.values for table in broadcast(data.tables)], axis=-1)
+    frames = np.ascontiguousarray(joined).reshape(-1, *joined.shape[-2:])
+    if len(frames) < _LEAST_FRAMES or np.isnan(frames).any():
+        return None
+    edges, results = (
+        np.array([0, *(span.stop for span in data.spans()[:2])]),
+        np.empty((len(frames), 2)),
+    )
+    with threads(options.check_workers(workers)):
+        estimate_frames(0, len(frames), frames, edges, data.period, settings, results)
+    values, lower_bounds = results.T
+    if np.isnan(values).any():
+        return None
+    if lower_bounds.any():
+        warnings.warn(LOWER_BOUND, stacklevel=3)
+    return values.reshape(joined.shape[:-2])
 
 
 def interaction_information(

@@ -11,12 +11,13 @@ from fastknn.estimators.information.result import Information, is_saturated, nea
 from fastknn.estimators.special import digamma
 from fastknn.estimators.weights import log_weights
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.parallel import parallel
 from fastknn.measures.named_entropy import radii_to_entropy
 from fastknn.measures.recipe import UNBOUNDED, WIDENED, Recipe
 from fastknn.samples.columns import deviations
 from fastknn.samples.copies import Copies
 from fastknn.samples.faults import POINT_MASS, TOO_FEW_DISTINCT, Fault, check_sample, no_fault
-from fastknn.samples.joint import Joint
+from fastknn.samples.joint import Joint, sort_and_untie
 from fastknn.samples.options import KEEP, RAISE, SPREAD
 from fastknn.samples.rounding import point_mass, tally
 from fastknn.samples.ties import first_tie
@@ -37,6 +38,42 @@ class Settings(NamedTuple):
     seed: int
 
 
+@kernel
+def value_and_flag(
+    x: Floats, edges: Integers, period: Floats, settings: Settings
+) -> tuple[float, bool]:
+    """A whole estimate, or NaN for bad data; and whether it is only a lower bound.
+
+    The variables stand side by side in `x`, cut at `edges` as in `Axes`.
+    """
+    if check(x, settings).code:
+        return np.nan, False
+    sample = sort_and_untie(x, period, settings.ties, settings.seed)
+    if check_untied(sample, settings).code:
+        return np.nan, False
+    axes = scaled_axes(sample, period, edges, settings.rescale)
+    if not 0 < axes.edges[1] < axes.edges[2]:
+        return 0.0, False
+    local, lower_bound = named_information(axes, settings.method, settings.k, settings.theiler)
+    if len(sample.copies.firsts):
+        local = with_copies(local, axes, sample.copies, settings.theiler)
+    return mean_of(local), lower_bound
+
+
+@parallel(grain=1)
+def estimate_frames(
+    start: int,
+    stop: int,
+    frames: Floats,
+    edges: Integers,
+    period: Floats,
+    settings: Settings,
+    results: Floats,
+) -> None:
+    for at in range(start, stop):
+        results[at, 0], results[at, 1] = value_and_flag(frames[at], edges, period, settings)
+
+
 @portable
 def check(x: Floats, settings: Settings) -> Fault:
     fault = check_sample(x, settings.k + 1 + 2 * settings.theiler)
@@ -48,7 +85,7 @@ def check_untied(sample: Joint, settings: Settings) -> Fault:
     n, d = sample.x.shape
     if n <= settings.k + 2 * settings.theiler:
         return Fault(TOO_FEW_DISTINCT, 0, float(n))
-    if settings.method in (CLIPPED, KL) and settings.ties == SPREAD:
+    if settings.method >= CLIPPED and settings.ties == SPREAD:
         for column in range(d):  # these methods need every entropy to be finite
             if sample.levels[column] < n:
                 distinct = tally(sample.tied[:, column])
@@ -94,7 +131,7 @@ def _scale(
 @portable
 def named_information(axes: Axes, method: int, k: int, theiler: int) -> Information:
     """No block is empty. With given columns, both KSG methods are Frenzel and Pompe's."""
-    if method in (CLIPPED, KL):
+    if method >= CLIPPED:
         local = _entropy_sum(axes, WIDENED if method == CLIPPED else UNBOUNDED, k, theiler)
         return Information(local, nears_ceiling(mean_of(local), len(local), k))
     if method == KSG2 and axes.edges[-1] == len(axes.values):

@@ -30,17 +30,22 @@ def each_frame(
     with threads(options.check_workers(workers)):
         if all(table.values.ndim == 2 for table in tables):
             return estimate(list(tables))
-        try:
-            shape = np.broadcast_shapes(*(table.values.shape[:-2] for table in tables))
-        except ValueError:
-            shapes = ", ".join(f"{t.argument} is {t.values.shape}" for t in tables)
-            raise ValueError(f"the batches do not match in their leading axes: {shapes}") from None
-        whole = [
-            table._replace(values=np.broadcast_to(table.values, shape + table.values.shape[-2:]))
-            for table in tables
-        ]
+        whole = broadcast(tables)
+        shape = whole[0].values.shape[:-2]
         frames = [estimate([table.frame(at) for table in whole]) for at in np.ndindex(shape)]
     return stack(frames, shape) if isinstance(frames[0], Estimate) else np.reshape(frames, shape)
+
+
+def broadcast(tables: Sequence[Table]) -> list[Table]:
+    """The tables, with the same leading axes."""
+    try:
+        shape = np.broadcast_shapes(*(table.values.shape[:-2] for table in tables))
+    except ValueError:
+        shapes = ", ".join(f"{table.argument} is {table.values.shape}" for table in tables)
+        raise ValueError(f"the batches do not match in their leading axes: {shapes}") from None
+    return [
+        t._replace(values=np.broadcast_to(t.values, shape + t.values.shape[-2:])) for t in tables
+    ]
 
 
 def report(

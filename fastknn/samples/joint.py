@@ -25,25 +25,24 @@ class Joint(NamedTuple):
     x: Floats  # the same, with ties spread
     ordered: Floats  # (d, n): each column of x, sorted
     order: Integers
-    levels: Integers  # how many values each column of `tied` has
+    levels: Integers  # how many values each column had
     copies: Copies
 
 
 @portable
 def sort_and_untie(x: Floats, period: Floats, ties: int, seed: int) -> Joint:
     """`x` is finite. Copied rows are merged and ties are spread only if `ties` says so."""
-    tied, copies = wrap(x, period), no_copies()
-    ordered, order, levels = _sort_columns(tied)
+    points, copies = wrap(x, period), no_copies()
+    ordered, order, levels = _sort_columns(points)
     if ties != SPREAD or _is_tie_free(levels, len(x)):
-        return Joint(tied, tied, ordered, order, levels, copies)
-    copies = copied_rows(tied, int(levels.argmax()))
-    if len(copies.firsts):
-        tied = take_rows(tied, copies.firsts)
-    spread = tied.copy()
+        return Joint(points, points, ordered, order, levels, copies)
+    copies = copied_rows(x, int(levels.argmax()))
+    tied = take_rows(x, copies.firsts) if len(copies.firsts) else x
+    spread = tied.copy()  # not wrapped yet, which would leave a lattice's values slightly unequal
     levels = spread_columns(spread, seed)
-    spread = wrap(spread, period)
-    ordered, order, _ = _sort_columns(spread)
-    return Joint(tied, spread, ordered, order, levels, copies)
+    points = wrap(spread, period)
+    ordered, order, _ = _sort_columns(points)
+    return Joint(wrap(tied, period), points, ordered, order, levels, copies)
 
 
 @portable

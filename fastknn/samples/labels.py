@@ -100,4 +100,6 @@ def _code(column: Any, description: str) -> tuple[Floats, bool]:
 
 
 def _is_categorical(column: Any) -> bool:
-    return getattr(getattr(column, "dtype", None), "name", None) == "category"
+    return hasattr(getattr(column, "dtype", None), "categories") and hasattr(
+        column.dtype, "ordered"
+    )

@@ -11,10 +11,20 @@ from fastknn.estimators.information.axes import Axes, subspace
 from fastknn.estimators.special import digamma
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.scalars import log, unsigned
-from fastknn.search.index import build_index, counts_within, neighbors_of, radii_of
+from fastknn.jit.team import ALONE
+from fastknn.search.grid import build_grid
+from fastknn.search.index import (
+    build_index,
+    counts_within,
+    in_row_order,
+    kth_distances_by_lanes,
+    neighbors_of,
+    radii_of,
+)
 from fastknn.search.line import count_on_line
 from fastknn.search.metric import pair_distance
 
+_SMALL_PAIR = 2048  # rows; beyond, threads gain more
 _TABLED = 4096
 _DIGAMMAS = np.r_[-np.inf, 0, np.cumsum(1 / np.arange(1, _TABLED - 1))] - np.euler_gamma
 
@@ -29,6 +39,8 @@ class Counted(NamedTuple):
 def first_ksg(axes: Axes, k: int, theiler: int) -> Counted:
     """ψ(k) + (m − 1)ψ(n_z + 1) − Σ ψ(n_bz + 1), counting strictly within the joint radius."""
     (d, n), blocks = axes.values.shape, len(axes.edges) - 1
+    if d == 2 and n <= _SMALL_PAIR and not theiler and not len(axes.period):
+        return _small_pair(axes, k)
     points, metric = subspace(axes, 0, axes.edges[-1], theiler)
     radii = radii_of(points, k, metric)
     local = np.full(n, digamma(k))
@@ -39,6 +51,20 @@ def first_ksg(axes: Axes, k: int, theiler: int) -> Counted:
     least = np.inf
     for block in range(blocks):
         counts = _count(axes, axes.edges[block], axes.edges[block + 1], radii, True, theiler)
+        least = min(least, add_digammas(local, -1.0, counts, 1))
+    return Counted(local, radii, least - digamma(k))
+
+
+@kernel
+def _small_pair(axes: Axes, k: int) -> Counted:
+    """Two open columns in one call, where the steps would cost Python as much as the search."""
+    points, metric = subspace(axes, 0, 2, 0)
+    n, grid = len(points), build_grid(points)
+    radii = in_row_order(grid, kth_distances_by_lanes(ALONE, grid, k, metric))
+    local, counts, least = np.full(n, digamma(k)), np.empty(n, np.int64), np.inf
+    add_all_rows(local, 1.0, 0)
+    for column in range(2):
+        count_on_line(0, n, axes.ordered[column], axes.order[column], radii, True, counts)
         least = min(least, add_digammas(local, -1.0, counts, 1))
     return Counted(local, radii, least - digamma(k))
 

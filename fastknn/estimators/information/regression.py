@@ -17,7 +17,8 @@ _DEGREE = 9
 _LEFTOVER = _POLYNOMIALS + _DEGREE
 _TERMS = _LEFTOVER + 1
 
-_MOST_ROWS = 4096  # a fit need not be the best: neighbours measure what it misses
+# A fit need not be the best, since neighbours measure what it misses.
+_ROWS_PER_COLUMN, _MOST_ROWS = 1024, 4096
 _ROWS_PER_TERM = 10
 _MOST_TERMS = 64
 _BLOCK = 256
@@ -29,11 +30,12 @@ class Fit(NamedTuple):
     terms: int
     variance: float  # of the target
     unexplained: float  # share of that variance
+    curved_factor: float  # the factor in that share which is due to terms that are not linear
 
     @property
     def is_curved(self) -> bool:
         """Whether it explains a fair share, and needs more than linear terms for that."""
-        return self.unexplained < 0.75 and bool(self.weights[:, _SQUARE:_LEFTOVER].any())
+        return self.unexplained < 0.75 and self.curved_factor < 0.97
 
 
 class Design:
@@ -45,13 +47,15 @@ class Design:
 
     def __init__(self, columns: Sequence[Scored], strata: Integers | None, redundancy: int) -> None:
         self.columns, self.strata, self._redundancy = columns, strata, redundancy
-        self.rows = _subsample(len(columns[0].ranks))
+        n = len(columns[0].ranks)
+        size = min(n, _ROWS_PER_COLUMN * len(columns), _MOST_ROWS)
+        self.rows = _subsample(n, size)
         self._leftovers: dict[int, Floats] = {}
-        self._terms = np.empty((len(columns), _TERMS, min(len(columns[0].ranks), _MOST_ROWS)))
+        self._terms = np.empty((len(columns), _TERMS, size))
         self._norms = np.empty((len(columns), _TERMS))
         for terms, norms, column in zip(self._terms, self._norms, columns, strict=True):
             values, scores = column.axis.values[self.rows], column.score_axis.values[self.rows]
-            _fill_terms(values, scores, column.ranks[self.rows], len(column.ranks), terms)
+            _fill_terms(values, scores, column.ranks[self.rows], n, terms)
             self._center(terms, norms)
 
     def add_leftover(self, column: int, leftover: Floats) -> None:
@@ -67,8 +71,8 @@ class Design:
         # A useless term gains half a χ²(1) in log likelihood: all stay below this 19 times in 20.
         # In a small sample it gains more, and a false term does more harm.
         price = (math.log(weights.size + 1) + 2) * (1 + 20 / len(target)) * self._redundancy
-        terms, left = _select(self._terms, self._norms, predictors, residual[0], price, weights)
-        return Fit(weights, terms, norm[0] / len(target), left)
+        terms, *left = _select(self._terms, self._norms, predictors, residual[0], price, weights)
+        return Fit(weights, terms, norm[0] / len(target), *left)
 
     def predict(self, fit: Fit, predictors: Integers) -> Floats:
         """The fitted values on all rows, up to a constant in each stratum."""
@@ -92,12 +96,12 @@ def stratum_means(values: Floats, strata: Integers) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _subsample(n: int) -> Integers | slice:
+def _subsample(n: int, size: int) -> Integers | slice:
     """Golden-ratio steps, since a plain stride would take one slab of a grid or a Sobol design."""
-    if n <= _MOST_ROWS:
+    if n == size:
         return slice(None)
     step = next(s for s in range(int(n * (5**0.5 - 1) / 2), n) if math.gcd(s, n) == 1)
-    return np.sort(np.arange(_MOST_ROWS) * step % n)
+    return np.sort(np.arange(size) * step % n)
 
 
 @kernel
@@ -167,10 +171,10 @@ def _select(
     residual: Floats,
     price: float,
     weights: Floats,
-) -> tuple[int, float]:
+) -> tuple[int, float, float]:
     """Forward selection by Gram–Schmidt: add the best term while it gains more than its price.
 
-    Fills `weights`, and gives the number of terms and the share of the variance left.
+    Fills `weights`, and gives `Fit`'s `terms`, `unexplained` and `curved_factor`.
     """
     rows, candidates = len(residual), weights.size
     most = min(candidates, rows // _ROWS_PER_TERM, _MOST_TERMS)
@@ -182,7 +186,7 @@ def _select(
         products[c] = _dot(terms[predictors[c // _TERMS], c % _TERMS], residual)
         lengths[c] = norms[predictors[c // _TERMS], c % _TERMS]
     left = whole = _dot(residual, residual)
-    count = 0
+    count, curved_factor = 0, 1.0
     while count < most and left > EXACT * whole:
         best, most_explained = -1, left * (1 - math.exp(-2 * price / rows))
         for c in range(candidates):
@@ -199,7 +203,9 @@ def _select(
             _add_multiple(direction, -overlaps[earlier, best] * unit, basis[earlier])
         chosen[count], amounts[count] = best, _dot(direction, residual) / _dot(direction, direction)
         _add_multiple(residual, -amounts[count], direction)
-        left = _dot(residual, residual)
+        before, left = left, _dot(residual, residual)
+        if _SQUARE <= best % _TERMS < _LEFTOVER:
+            curved_factor *= left / before
         for c in range(candidates):
             overlap = _dot(terms[predictors[c // _TERMS], c % _TERMS], direction)
             overlaps[count, c] = overlap
@@ -212,4 +218,4 @@ def _select(
             amounts[step] -= overlaps[step, chosen[later]] * amounts[later]
         amounts[step] /= overlaps[step, chosen[step]]
         weights[chosen[step] // _TERMS, chosen[step] % _TERMS] = amounts[step]
-    return count, left / whole
+    return count, left / whole, curved_factor

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.information.ksg import Counted
 from fastknn.estimators.special import digamma
-from fastknn.jit.compiling import Floats, portable
+from fastknn.jit.compiling import Floats, kernel, portable
 
 _SHARE_OF_CEILING = 0.6
 _LEAST_SLACK = 0.5
@@ -18,7 +18,7 @@ class Information(NamedTuple):
     )
 
 
-@portable
+@kernel
 def nears_ceiling(value: float, n: int, k: int) -> bool:
     """Counting neighbours among n rows cannot show more than ψ(n) − ψ(k)."""
     return value > max(1.0, _SHARE_OF_CEILING * (digamma(n) - digamma(k)))
