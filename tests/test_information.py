@@ -193,6 +193,7 @@ def test_same_bits_on_any_threads(rng, method):
         ({"period": [1, 2, 3]}, "each of the 2 columns"),
         ({"y": np.ones(50) * 1j}, "complex"),
         ({"y": [str(i / 7) for i in range(50)]}, "hardly repeat"),
+        ({"y": ["NA"] + [0.5] * 49}, "mixes numbers with text such as 'NA'"),
         ({"y": "text"}, "array of samples"),
         ({"y": []}, "empty"),
     ],

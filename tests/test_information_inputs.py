@@ -118,6 +118,13 @@ def test_rounding(rng, method, step):
     assert mutual_information(*rounded, method=method) == pytest.approx(np.log(2) / 2, abs=0.06)
 
 
+@pytest.mark.parametrize("spread", [1e3, 1e4])
+def test_whole_numbers_that_differ_by_little(rng, spread):
+    x = spread * rng.normal(size=N)
+    value = mutual_information(np.round(x), np.round(x + 3 * rng.normal(size=N)))
+    assert value == pytest.approx(np.log(spread / 3), abs=0.08)
+
+
 def test_many_ordered_scales_are_not_cut_into_strata(rng):
     trait = rng.normal(size=N)
     answers = np.round(trait[:, None] + rng.normal(size=(N, 8))).clip(-3, 3)

@@ -132,7 +132,9 @@ def _scale(
 def named_information(axes: Axes, method: int, k: int, theiler: int) -> Information:
     """No block is empty. With given columns, both KSG methods are Frenzel and Pompe's."""
     if method >= CLIPPED:
-        local = _entropy_sum(axes, WIDENED if method == CLIPPED else UNBOUNDED, k, theiler)
+        local = np.zeros(axes.values.shape[1])
+        for first, last, sign in _terms(axes):
+            _add(local, sign, subspace_entropies(axes, first, last, method, k, theiler))
         return Information(local, nears_ceiling(mean_of(local), len(local), k))
     if method == KSG2 and axes.edges[-1] == len(axes.values):
         counted = second_ksg(axes, k, theiler)
@@ -157,21 +159,19 @@ def with_copies(local: Floats, axes: Axes, copies: Copies, theiler: int) -> Floa
 
 
 @portable
-def _entropy_sum(axes: Axes, support: int, k: int, theiler: int) -> Floats:
-    """Σ H(block, z) − H(all) − (m − 1) H(z)."""
-    n = axes.values.shape[1]
-    local, surplus = np.zeros(n), 0.0
-    for first, last, sign in _terms(axes):
-        points, metric = subspace(axes, first, last, theiler)
-        open_end = np.full(points.shape[1], np.inf)
-        open_start = np.full(points.shape[1], -np.inf)
-        recipe = Recipe(k, np.inf, support, open_start, open_end, metric.period, False, KEEP, 0)
-        index = build_index(points, metric)
-        entropies = kth_distances(index, k, metric)
-        radii_to_entropy(entropies, index, recipe, -digamma(n))
-        _add(local, sign, in_row_order(index, entropies))
-        surplus += sign
-    add_all_rows(local, surplus, theiler)
+def subspace_entropies(
+    axes: Axes, first: int, last: int, method: int, k: int, theiler: int
+) -> Floats:
+    """The local entropies of columns `first` to `last` and the given ones, by CLIPPED or KL."""
+    points, metric = subspace(axes, first, last, theiler)
+    (n, d), support = points.shape, WIDENED if method == CLIPPED else UNBOUNDED
+    low, high = np.full(d, -np.inf), np.full(d, np.inf)
+    recipe = Recipe(k, np.inf, support, low, high, metric.period, False, KEEP, 0)
+    index = build_index(points, metric)
+    entropies = kth_distances(index, k, metric)
+    radii_to_entropy(entropies, index, recipe, -digamma(n))
+    local: Floats = in_row_order(index, entropies)
+    add_all_rows(local, 1.0, theiler)
     return local
 
 

@@ -44,6 +44,7 @@ from fastknn.samples.faults import (
 )
 from fastknn.samples.joint import Joint, sort_and_untie
 from fastknn.samples.labels import as_labelled_table, check_alignment
+from fastknn.samples.rounding import tally
 from fastknn.samples.tables import Table
 
 Variable = Sequence[Column]
@@ -193,6 +194,9 @@ def _columns(sample: Joint, data: Data, settings: Settings) -> list[Column]:
         elif levels and is_label:
             columns.append(Column(levels.axis, None, levels))
         else:
-            scored = score_column(sample.ordered[j], sample.order[j], periods[j])
+            # Values that stand alone were not spread. With many levels, they are most rows.
+            is_fine = count < n and not levels
+            step = float(np.diff(tally(sample.tied[:, j]).values).min()) if is_fine else 0.0
+            scored = score_column(sample.ordered[j], sample.order[j], periods[j], step)
             columns.append(Column(scored.axis, scored, levels))
     return columns

@@ -91,6 +91,12 @@ def _code(column: Any, description: str) -> tuple[Floats, bool]:
         ],
         np.float64,
     )
+    texts = [label for label in numbers if isinstance(label, str | bytes)]
+    if texts and any(isinstance(label, float | np.floating) for label in numbers):
+        raise TypeError(
+            f"{description} mixes numbers with text such as {texts[0]!r}: "
+            "if that marks a missing value, replace it by NaN"
+        )
     if len(numbers) > _MOST_LABELS_PER_ROW * np.count_nonzero(codes == codes):
         raise TypeError(
             f"{description} holds text or categories that hardly repeat, such as "

@@ -23,7 +23,7 @@ from fastknn.estimators.information.strata import (
     mostly_above,
 )
 
-_FEW_LEVELS = 9
+FEW_LEVELS = 9
 _MOST_SINGLE_SHARE = 0.01  # counting cells is biased by less than the share of rows alone in theirs
 
 
@@ -49,11 +49,11 @@ def default_information(
     blocks: Sequence[Sequence[Column]], given: Sequence[Column], k: int, theiler: int
 ) -> Information:
     """Two blocks of any width, or more of one column each and nothing given. None is constant."""
-    *read, read_given = _read([*blocks, given], k, len(blocks), math.inf)
+    *read, read_given = read_blocks([*blocks, given], k, len(blocks), math.inf)
     result = _estimate(read, read_given, k, theiler)
-    if any(c.scored and c.levels and c.levels.size > _FEW_LEVELS for b in blocks for c in b):
+    if any(c.scored and c.levels and c.levels.size > FEW_LEVELS for b in blocks for c in b):
         # Many levels may be codes or a rounded measurement. The wrong reading sees less.
-        *ordered, ordered_given = _read([*blocks, given], k, len(blocks), _FEW_LEVELS)
+        *ordered, ordered_given = read_blocks([*blocks, given], k, len(blocks), FEW_LEVELS)
         if [len(block.labels) for block in ordered] == [len(block.labels) for block in read]:
             return result
         other = _estimate(ordered, ordered_given, k, theiler)
@@ -62,7 +62,7 @@ def default_information(
     return result
 
 
-def _read(
+def read_blocks(
     variables: Sequence[Sequence[Column]], k: int, given_at: int, most_levels: float
 ) -> list[Block]:
     """Numbers become labels while cells keep enough rows: given ones first, then fewest levels."""

@@ -12,11 +12,12 @@ import numpy as np
 
 from fastknn.estimators.information.axes import Axis
 from fastknn.estimators.information.regression import EXACT, Design, Fit, stratum_means
-from fastknn.estimators.information.scores import normal_scores
+from fastknn.estimators.information.scores import normal_scores, rounding_noise
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.search.sorting import sort_with_order
 
 _LEAST_GAIN = 0.01  # nats: neighbours measure weaker dependence as well as a fit does
+_FINEST_STEP = 1e-6  # a residual below this may be no more than the rounding of float32
 # log(|e| + offset) has light tails, but follows only about three quarters of a change in log scale.
 _OFFSET, _RESPONSE = 0.2, 0.77
 
@@ -26,7 +27,7 @@ class Residual(NamedTuple):
     log_shrink: Floats | float  # log d(the column's own score)/d(this score)
     changed: bool
     curved: bool = False  # its mean was no linear function of the predictors
-    at_limit: bool = False  # the fit is as fine as the ranks themselves
+    at_limit: bool = False  # the fit is as fine as the ranks, or as rounding
 
 
 def residuals(
@@ -66,6 +67,8 @@ def _residual(design: Design, index: int, predictors: Integers) -> Residual | No
     terms = fit.terms if _helps(fit) else 0
     if terms:
         left = left - design.predict(fit, predictors)
+    if use_values:  # the difference of two rounded columns is a comb, even if neither has ties
+        left += rounding_noise(column)
     if design.strata is not None:
         # A row alone in its stratum would be left as exactly 0, and tie with others like it.
         alone = np.bincount(design.strata)[design.strata] == 1
@@ -84,7 +87,10 @@ def _residual(design: Design, index: int, predictors: Integers) -> Residual | No
         return Residual(column.score_axis, 0.0, False)
     axis, _, log_slopes = normal_scores(*sort_with_order(left))
     log_shrink = log_shrink - log_slopes - terms / (2 * n)  # each term also fits this much noise
-    at_limit = not use_values and log_shrink.sum() / n > math.log(n) - 2
+    limit = math.log(n) - 2
+    if use_values:
+        limit = math.log(2 / max(column.step, _FINEST_STEP))
+    at_limit = log_shrink.sum() / n > limit
     return Residual(axis, log_shrink, True, fit.is_curved, at_limit)
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from fastknn.estimators.information.axes import Axis, Shuffle
 from fastknn.jit.compiling import Floats, Integers, kernel
@@ -22,24 +23,26 @@ class Scored(NamedTuple):
     ranks: Integers
     dithered: Floats  # scores, each moved within its rank, so that no fit can match them exactly
     log_slopes: Floats  # log d(value)/d(score)
+    step: float  # the rounding that its values may still show
     regular: bool  # spaced more evenly than chance, as in a Sobol or Latin-hypercube design
 
     def shuffled(self, shuffle: Shuffle) -> "Scored":
         axis, rows = self.axis.shuffled(shuffle), shuffle.rows
         score_axis = Axis(self.score_axis.values.take(rows), self.score_axis.ordered, axis.order)
         parts = self.ranks.take(rows), self.dithered.take(rows), self.log_slopes.take(rows)
-        return Scored(axis, score_axis, *parts, self.regular)
+        return Scored(axis, score_axis, *parts, self.step, self.regular)
 
 
-def score_column(ordered: Floats, order: Integers, period: float) -> Scored:
-    """From the sorted values of a column, and their rows."""
+def score_column(ordered: Floats, order: Integers, period: float, step: float = 0.0) -> Scored:
+    """From the sorted values of a column and their rows. `step` is the rounding, if known."""
     n = len(ordered)
     standard = np.empty(n)
-    scale, gap_ratio = _standardize(ordered, period < np.inf, standard)
+    scale, least_gap, gap_ratio = _standardize(ordered, period < np.inf, standard)
     score_axis, ranks, log_slopes = normal_scores(standard, order)
     axis = Axis(standard.take(ranks), standard, order, period / scale)
     regular = gap_ratio > _RANDOM_GAP_RATIO + max(0.05, 1.2 / math.sqrt(n))
-    return Scored(axis, score_axis, ranks, _quantiles(n)[1].take(ranks), log_slopes, regular)
+    dithered, step = _quantiles(n)[1].take(ranks), max(step / scale, least_gap)
+    return Scored(axis, score_axis, ranks, dithered, log_slopes, step, regular)
 
 
 def normal_scores(ordered: Floats, order: Integers) -> tuple[Axis, Integers, Floats]:
@@ -53,13 +56,16 @@ def normal_scores(ordered: Floats, order: Integers) -> tuple[Axis, Integers, Flo
     return Axis(scores, quantiles, order), ranks, log_slopes
 
 
-@lru_cache(maxsize=2)
-def _quantiles(n: int) -> tuple[Floats, Floats]:
-    """Normal quantiles at the middle of each rank, and at a random place within it."""
-    from scipy.special import ndtri  # a fifth of a second that other measures need not wait for
+def rounding_noise(column: Scored) -> Floats:
+    """Uniform noise, one step wide."""
+    return column.step * _quantiles(len(column.ranks))[2].take(column.ranks)
 
+
+@lru_cache(maxsize=2)
+def _quantiles(n: int) -> tuple[Floats, Floats, Floats]:
+    """Normal quantiles at the middle of each rank, at a random place in it, and those places."""
     places = np.random.default_rng(0x6469_7468_6572).uniform(1e-3, 1 - 1e-3, n)
-    return ndtri((np.arange(n) + 0.5) / n), ndtri((np.arange(n) + places) / n)
+    return ndtri((np.arange(n) + 0.5) / n), ndtri((np.arange(n) + places) / n), places
 
 
 @kernel
@@ -90,8 +96,8 @@ def _fill_scores(
 
 
 @kernel
-def _standardize(ordered: Floats, periodic: bool, out: Floats) -> tuple[float, float]:
-    """Give variance 1, and mean 0 unless periodic; return the scale, and how alike nearby gaps are.
+def _standardize(ordered: Floats, periodic: bool, out: Floats) -> tuple[float, float, float]:
+    """Give variance 1, and mean 0 unless periodic; return the scale, least gap and gap ratio.
 
     Wide gaps in the outer hundredths are narrowed first. That keeps the order, and so the
     information, while a wild value can no longer set the scale.
@@ -105,14 +111,15 @@ def _standardize(ordered: Floats, periodic: bool, out: Floats) -> tuple[float, f
         out[i] = out[i - 1] + min((ordered[i] / 2 - ordered[i - 1] / 2) / half_range, 0.5)
     for i in range(tail - 1, -1, -1):
         out[i] = out[i + 1] - min((ordered[i + 1] / 2 - ordered[i] / 2) / half_range, 0.5)
-    mean = square = ratio = 0.0
+    mean, square, ratio, least = 0.0, 0.0, 0.0, out[1] - out[0]
     for i in range(n):
         mean, square = mean + out[i] / n, square + out[i] ** 2 / n
     for i in range(3, n):
         one, other = out[i] - out[i - 1], out[i - 2] - out[i - 3]
         ratio += min(one, other) / max(one, other, 1e-300)
+        least = min(least, one)
     deviation = math.sqrt(square - mean**2)
     origin = out[0] if periodic else mean
     for i in range(n):
         out[i] = (out[i] - origin) / deviation
-    return 2 * half_range * deviation, ratio / max(n - 3, 1)
+    return 2 * half_range * deviation, least / deviation, ratio / max(n - 3, 1)
