@@ -1,0 +1,164 @@
+"""The named entropy estimators, on a Dask array."""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from fastknn.distributed.blocks import Sample, deviations, divide, read_sample
+from fastknn.distributed.search import Part, search_parts, settle
+from fastknn.distributed.tasks import each, fetch, later
+from fastknn.distributed.ties import refuse_ties, untie
+from fastknn.estimators.clipped import Support, radii_to_clipped
+from fastknn.estimators.kl import radii_to_kl
+from fastknn.estimators.weights import _log_mean_counts
+from fastknn.jit.compiling import Floats
+from fastknn.measures.estimate import Estimate
+from fastknn.measures.named_entropy import _rescaled
+from fastknn.measures.recipe import TRIMMED, UNBOUNDED, WIDENED, Recipe, make_recipe
+from fastknn.samples import options
+from fastknn.samples.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault
+from fastknn.samples.tables import as_table
+from fastknn.samples.ties import _HARMLESS_SHARE
+
+
+def entropy(
+    x: Any,
+    *,
+    k: int = 4,
+    method: str = "clipped",
+    p: float = np.inf,
+    bounds: Any = None,
+    period: Any = None,
+    rescale: bool | None = None,
+    base: float | None = None,
+    ties: str = "spread",
+    nan_policy: str = "raise",
+    rng: Any = None,
+    full_output: bool = False,
+) -> Any:
+    """Estimate differential entropy on the current Dask scheduler, as `fastknn.entropy` would.
+
+    The rows are dealt into boxes of about equal counts. Each box is searched alone, and only the
+    rows whose neighbours may lie across a border are put to other boxes. The options that are not
+    listed here are those of `fastknn.entropy`.
+
+    Parameters
+    ----------
+    x : dask.array.Array, shape (n,) or (n, d)
+        Rows are samples. The lengths of its chunks may be unknown. It is read more than once, so
+        persist it if it is costly to compute.
+    method : {"clipped", "kl"}
+    full_output : bool
+        Return an `Estimate`. Its `local` is empty, as it would be as long as the sample.
+
+    Returns
+    -------
+    float or Estimate
+
+    Examples
+    --------
+    >>> x = da.random.default_rng(0).random((100_000, 2), chunks=(25_000, 2))
+    >>> round(entropy(4 * x, base=2), 1)
+    4.0
+    """
+    x = _as_rows(x)
+    options.one_of(method, "method", ("clipped", "kl"))
+    recipe = make_recipe(x.shape[1], k, method, p, bounds, period, rescale, ties, rng)
+    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    unit = options.nats_per_unit(base)
+
+    sample, table, missing = read_sample(x, recipe, omit)
+    n, spread, wary = sample.n, list[int](), recipe.ties == options.SPREAD
+    if recipe.ties == options.RAISE:
+        refuse_ties(sample, table)
+    # As on one machine, the sample is tried as it is before any column is sorted.
+    value, stderr, used = _estimate(sample, n, recipe, wary)
+    if wary and value == -np.inf:
+        sample, spread = untie(sample, recipe, table)
+        value, stderr, used = _estimate(sample, n, recipe, False)
+    if not used or wary and value == -np.inf:
+        raise_fault(Fault(INSEPARABLE if used else ALL_TRIMMED, 0, 0.0), table)
+    if not full_output:
+        return value / unit
+    notes = [f"left out {missing} rows with missing values"] if missing else []
+    notes += [f"took {n - sample.n} copied rows as weights"] if sample.weighted else []
+    notes += [f"spread the ties in {table.describe(j)}" for j in spread]
+    return Estimate(value / unit, stderr / abs(unit), np.empty(0), method, used, tuple(notes))
+
+
+def _as_rows(x: Any) -> Any:
+    if not isinstance(x, da.Array):
+        raise TypeError(
+            f"x must be a Dask array, not a {type(x).__name__}: use dask.array.from_array, "
+            "or a Dask data frame's to_dask_array"
+        )
+    if x.ndim not in (1, 2) or x.ndim == 2 and not x.shape[1] > 0:
+        raise ValueError(f"x must have the shape (n,) or (n, d) with d known, not {x.shape}")
+    as_table(np.zeros(1, x.dtype), "x")  # refuses text and the like before any work
+    return x[:, None] if x.ndim == 1 else x
+
+
+def _estimate(sample: Sample, rows: int, recipe: Recipe, wary: bool) -> tuple[float, float, int]:
+    """The value, its standard error and the rows used; -inf if `wary` and the sample looks tied.
+
+    `rows` counts every copy.
+    """
+    log_scale = 0.0
+    if recipe.rescale:
+        scales = deviations(sample, recipe.period)
+        sample, (recipe, log_scale) = divide(sample, scales), _rescaled(recipe, scales)
+    parts, outlines = search_parts(sample, recipe)
+    if wary and sum(outline.repeats for outline in outlines) > _HARMLESS_SHARE * sample.n:
+        return -np.inf, np.nan, rows
+    local = each(
+        _local_values,
+        settle(parts, outlines, recipe),
+        n=sample.n,
+        mean_count=rows / sample.n,
+        recipe=recipe,
+        support=_support(sample, recipe),
+        offset=log_scale,
+    )
+    totals = later(sum, each(_totals, local))
+    (total, used), squares = fetch((totals, [later(_squares, part, totals) for part in local]))
+    stderr = np.sqrt(sum(squares) / (used * (used - 1))) if used > 1 else np.nan
+    return float(total / used) if used else np.nan, float(stderr), int(used)
+
+
+def _support(sample: Sample, recipe: Recipe) -> Support:
+    widest = recipe.period if len(recipe.period) else np.full(sample.d, np.inf)
+    boxed = (widest == np.inf) & (recipe.support in (WIDENED, TRIMMED))
+    margin = (sample.high - sample.low) / (sample.n - 1) if recipe.support == WIDENED else 0.0
+    low = np.where(boxed, sample.low - margin, recipe.low)
+    high = np.where(boxed, sample.high + margin, recipe.high)
+    return Support(low, high, widest, recipe.support == TRIMMED)
+
+
+def _local_values(
+    part: Part, n: int, mean_count: float, recipe: Recipe, support: Support, offset: float
+) -> tuple[Floats, Floats]:
+    """Those of a part that are not trimmed, and how many rows each stands for."""
+    local, counts = part.radii.copy(), part.counts
+    if recipe.support == UNBOUNDED and not len(recipe.period):
+        radii_to_kl(local, n, part.points.shape[1], recipe.k, recipe.p, offset)
+    else:
+        radii_to_clipped(local, part.points, n, recipe.k, support, offset)
+    if len(counts):
+        table = np.append(counts, part.neighbor_counts).astype(np.int64)
+        neighbors = np.arange(len(counts), len(table)).reshape(len(counts), -1)
+        local -= _log_mean_counts(table, neighbors) + np.log(table.sum() / len(counts) / mean_count)
+    known = ~np.isnan(local)
+    return local[known], counts[known] if len(counts) else np.ones(known.sum())
+
+
+def _totals(local: tuple[Floats, Floats]) -> Floats:
+    values, counts = local
+    return np.array([(values * counts).sum(), counts.sum()])
+
+
+def _squares(local: tuple[Floats, Floats], totals: Floats) -> float:
+    """Copies of a row vary together."""
+    values, counts = local
+    with np.errstate(invalid="ignore"):  # ties='keep' may give -inf
+        return float(np.square(counts * (values - totals[0] / totals[1])).sum())

@@ -1,0 +1,135 @@
+"""The steps of `samples.ties.untie`, on a sample in blocks."""
+
+from functools import partial
+
+import numpy as np
+
+from fastknn.distributed.blocks import Sample, survey_sample
+from fastknn.distributed.tallies import ColumnTally, tally_columns
+from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
+from fastknn.jit.compiling import Floats, Integers, kernel
+from fastknn.jit.scalars import scramble
+from fastknn.measures.recipe import Recipe
+from fastknn.samples.columns import wrap
+from fastknn.samples.copies import _LEAST_DISTINCT, _NEARLY_ALL, group_rows
+from fastknn.samples.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
+from fastknn.samples.rounding import MOST_POINT_MASSES, Tally, _cells, point_mass
+from fastknn.samples.tables import Table
+from fastknn.samples.ties import _heavy_row
+
+_PRIME = 2**31 - 1
+
+
+def refuse_ties(sample: Sample, table: Table) -> None:
+    for column, counted in enumerate(tally_columns(sample)):
+        if counted.distinct < sample.n:
+            raise_fault(Fault(TIED, column, counted.commonest), table)
+
+
+def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[int]]:
+    """Merge copied rows and spread rounded values; refuse point masses. Also, what was spread."""
+    tallies = tally_columns(sample)
+    for column, counted in enumerate(tallies):
+        if counted.distinct == 1:
+            raise_fault(Fault(CONSTANT, column, counted.commonest), table)
+    finest = int(np.argmax([counted.distinct for counted in tallies]))
+    if (distinct := _merge_copies(sample, finest, tallies[finest])) is not None:
+        heaviest = np.concatenate(fetch(each(_heaviest, distinct.blocks)))
+        if (at := _heavy_row(heaviest[:, -1].astype(np.int64), sample.n)) >= 0:
+            raise_fault(Fault(POINT_MASS, finest, heaviest[at, finest]), table)
+        if distinct.n <= recipe.k:
+            raise_fault(Fault(TOO_FEW_DISTINCT, 0, distinct.n), table)
+        sample, tallies = distinct, tally_columns(distinct)
+
+    tied = {j: counted.whole() for j, counted in enumerate(tallies) if counted.distinct < sample.n}
+    masses = fetch(each(_point_mass, tied.values(), n=sample.n))
+    for column, value in zip(tied, masses, strict=True):
+        if value is not None:
+            raise_fault(Fault(POINT_MASS, column, value), table)
+    cells = keep(each(_cells_of, tied.values(), n=sample.n))
+    firsts = (sample.sizes.cumsum() - sample.sizes).tolist()
+    blocks = [
+        later(_spread, block, *cells, columns=list(tied), first_row=first, recipe=recipe)
+        for block, first in zip(sample.blocks, firsts, strict=True)
+    ]
+    return survey_sample(keep(blocks), sample.d, sample.weighted), list(tied)
+
+
+def _merge_copies(sample: Sample, finest: int, counted: ColumnTally) -> Sample | None:
+    """The distinct rows with their counts, or None if rounding explains all repeats."""
+    n, d = sample.n, sample.d
+    at_random = counted.distinct < n and not counted.is_regular()
+    if counted.distinct == n or not at_random and d < 3:
+        return None
+    merged = keep(_distinct_rows(each(_with_counts, sample.blocks), -1, sample.parts))
+    distinct = survey_sample(merged, d, True)
+    rows = distinct.n
+    if rows == n:
+        return None
+    if at_random and counted.distinct >= _NEARLY_ALL * rows:
+        return distinct
+    if d > 1 and rows >= _LEAST_DISTINCT:
+        others = sum(fetch(each(len, _distinct_rows(merged, finest, sample.parts))))
+        if rows - others < 0.1 * min(n - rows, rows):
+            return distinct
+    return None
+
+
+def _distinct_rows(blocks: list[Later], ignored: int, parts: int) -> list[Later]:
+    """Blocks merge their own copies first, so that a much-copied row cannot swell a part."""
+    thinned = each(_add_up_copies, blocks, ignored=ignored)
+    dealt = shuffle(thinned, partial(_hash_rows, ignored, parts), parts)
+    return each(_add_up_copies, dealt, ignored=ignored)
+
+
+def _with_counts(block: Floats) -> Floats:
+    return np.column_stack([block, np.ones(len(block))])
+
+
+def _add_up_copies(rows: Floats, ignored: int) -> Floats:
+    firsts, _, groups = group_rows(rows[:, :-1].copy(), ignored)
+    return np.column_stack([rows[firsts, :-1], np.bincount(groups, rows[:, -1])])
+
+
+def _hash_rows(ignored: int, parts: int, rows: Floats) -> Integers:
+    codes = np.zeros(len(rows), np.int64)
+    for column in set(range(rows.shape[1] - 1)) - {ignored}:
+        codes += (rows[:, column] + 0.0).view(np.int64) % _PRIME * (2 * column + 1)
+    return codes % _PRIME % parts
+
+
+def _heaviest(rows: Floats) -> Floats:
+    """Enough of the most copied rows to tell whether one stands out."""
+    return rows[rows[:, -1].argsort()[-MOST_POINT_MASSES - 1 :]]
+
+
+def _point_mass(distinct: Tally, n: int) -> float | None:
+    at = point_mass(distinct.counts, n)
+    return distinct.values[at] if at >= 0 else None
+
+
+def _cells_of(distinct: Tally, n: int) -> tuple[Floats, Floats]:
+    return _cells(distinct.values, distinct.counts, n)
+
+
+def _spread(
+    block: Floats, *cells: tuple[Floats, Floats], columns: list[int], first_row: int, recipe: Recipe
+) -> Floats:
+    x, d = block.copy(), len(recipe.low)
+    for j, (tied, reach) in zip(columns, cells, strict=True):
+        places = tied.searchsorted(x[:, j]).clip(max=len(tied) - 1)
+        rows = np.flatnonzero(tied[places] == x[:, j])
+        least = np.maximum(x[rows, j] - reach[places[rows], 0], recipe.low[j])
+        most = np.minimum(x[rows, j] + reach[places[rows], 1], recipe.high[j])
+        x[rows, j] = least + (most - least) * _draws(recipe.seed, j, first_row + rows)
+    x[:, :d] = wrap(np.ascontiguousarray(x[:, :d]), recipe.period)
+    return x
+
+
+@kernel
+def _draws(seed: int, column: int, rows: Integers) -> Floats:
+    """The uniform numbers that one machine gives these rows, so that the results are the same."""
+    stream, draws = scramble(scramble(seed) + column), np.empty(len(rows))
+    for i in range(len(rows)):
+        draws[i] = scramble(stream + rows[i]) * 2.0**-63
+    return draws
