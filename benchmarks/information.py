@@ -2,12 +2,11 @@
 
 import numpy as np
 from scipy.special import ndtr
-from scipy.stats import qmc
 
 import fastknn
 from fastknn.measures.prepared import information, make_settings, prepare, read_variables, shuffled
 
-ROWS, DRAWS = 2000, 10
+ROWS, DRAWS = 2000, 30
 
 
 # A case draws (x, y, given, the true information).
@@ -64,6 +63,8 @@ def shared_clusters(count, d):
 
 
 def sobol(rng, n):
+    from scipy.stats import qmc  # slow to import, and every benchmark is a new process
+
     x, y = qmc.Sobol(2, seed=rng).random(2 ** round(np.log2(n))).T
     return x, y, None, 0.0
 
@@ -110,44 +111,64 @@ CASES = {
 }
 
 
+def bias(case, method):
+    errors = []
+    for seed in range(DRAWS):
+        x, y, given, truth = CASES[case](np.random.default_rng(seed), ROWS)
+        errors.append(fastknn.mutual_information(x, y, given=given, method=method) - truth)
+    return float(np.mean(errors))
+
+
 class Bias:
-    params = (list(CASES), ["auto", "ksg"])
-    param_names = ("case", "method")
+    params = list(CASES)
+    param_names = ("case",)
     unit = "nats"
 
-    def track_bias(self, case, method):
-        errors = []
-        for seed in range(DRAWS):
-            x, y, given, truth = CASES[case](np.random.default_rng(seed), ROWS)
-            errors.append(fastknn.mutual_information(x, y, given=given, method=method) - truth)
-        return float(np.mean(errors))
+    def track_default(self, case):
+        return bias(case, "auto")
+
+
+def track_worst_loss_to_ksg():
+    """The most by which the default's bias exceeds that of plain KSG."""
+    return max(abs(bias(case, "auto")) - abs(bias(case, "ksg")) for case in CASES)
+
+
+track_worst_loss_to_ksg.unit = "nats"
+SIZES = [
+    ("gaussian 1+1", 1000),
+    ("gaussian 1+1", 10**5),
+    ("gaussian 3+3", 10**4),
+    ("given 5", 10**4),
+]
 
 
 class MutualInformation:
-    params = (["gaussian 1+1", "gaussian 3+3", "given 5"], [1000, 30_000], ["auto", "ksg"])
-    param_names = ("case", "n", "method")
+    params = (SIZES, ["auto", "ksg"])
+    param_names = ("case and n", "method")
 
-    def setup(self, case, n, method):
+    def setup(self, size, method):
+        case, n = size
         self.x, self.y, self.given, _ = CASES[case](np.random.default_rng(0), n)
-        self.time_estimate(case, n, method)
+        self.time_estimate(size, method)
 
-    def time_estimate(self, case, n, method):
+    def time_estimate(self, size, method):
         fastknn.mutual_information(self.x, self.y, given=self.given, method=method)
 
 
 class PreparedPair:
     """The inner step of permutation tests."""
 
-    params = ([1000, 5000], ["auto", "ksg"])
-    param_names = ("n", "method")
+    params = ["auto", "ksg"]
+    param_names = ("method",)
 
-    def setup(self, n, method):
+    def setup(self, method):
+        n = 1000
         rng, self.settings = np.random.default_rng(0), make_settings(method=method)
         data = read_variables({"x": rng.normal(size=n), "y": rng.normal(size=n)})
         (self.x, self.y), self.rows = prepare(data, self.settings).variables, rng.permutation(n)
-        self.time_shuffled(n, method)
+        self.time_shuffled(method)
 
-    def time_shuffled(self, n, method):
+    def time_shuffled(self, method):
         information([shuffled(self.x, self.rows), self.y], [], self.settings)
 
 
@@ -176,7 +197,7 @@ class OtherMeasures:
 if __name__ == "__main__":
     print("| case | true value | auto | ksg |\n|---|--:|--:|--:|")
     for name, case in CASES.items():
-        biases = (f"{Bias().track_bias(name, method):+.3f}" for method in Bias.params[1])
+        biases = (f"{bias(name, method):+.3f}" for method in ("auto", "ksg"))
         print(
             f"| {name} | {abs(case(np.random.default_rng(0), ROWS)[3]):.2f} |",
             *(f"{b} |" for b in biases),

@@ -188,6 +188,13 @@ def test_deterministic_relations_are_flagged(rng, method, relation):
     assert 1 < result.value < np.inf and "lower bound" in result.notes[-1]
 
 
+@both_methods
+def test_a_step_is_not_flagged(rng, method):
+    x = rng.normal(size=(N, 3))
+    value = mutual_information(x, np.sign(x[:, 0]) + 0.01 * rng.normal(size=N), method=method)
+    assert value == pytest.approx(np.log(2), abs=0.08)
+
+
 def test_series_in_different_orders_are_refused(rng):
     x = pd.Series(rng.normal(size=200))
     y = x + rng.normal(size=200)

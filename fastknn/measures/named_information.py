@@ -140,7 +140,7 @@ def named_information(axes: Axes, method: int, k: int, theiler: int) -> Informat
         counted = second_ksg(axes, k, theiler)
     else:
         counted = first_ksg(axes, k, theiler)
-    return Information(counted.local, is_saturated(counted, k))
+    return Information(counted.local, is_saturated(counted, axes, k, theiler))
 
 
 @portable

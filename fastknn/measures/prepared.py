@@ -36,6 +36,7 @@ from fastknn.measures.named_information import (
     with_copies,
 )
 from fastknn.samples import options
+from fastknn.samples.capacity import check_capacity
 from fastknn.samples.columns import complete_rows, take_rows
 from fastknn.samples.copies import Copies
 from fastknn.samples.faults import (
@@ -48,6 +49,7 @@ from fastknn.samples.rounding import tally
 from fastknn.samples.tables import Table
 
 Variable = Sequence[Column]
+_PEAK_COPIES = (8, 15)  # memory over that of the data: for a named method, and for the default
 
 
 def make_settings(
@@ -128,6 +130,8 @@ class Prepared(NamedTuple):
 
 def prepare(data: Data, settings: Settings, omit: bool = False) -> Prepared:
     """Check one sample, merge its copied rows, spread its ties, and sort and score its columns."""
+    first, copies = data.tables[0], _PEAK_COPIES[settings.method == AUTO]
+    check_capacity(first.argument, len(first.values), len(data.is_label), copies)
     x, rows = np.concatenate([table.values for table in data.tables], axis=1), None
     if omit and len(complete := complete_rows(x)) < len(x):
         x, rows = take_rows(x, complete), complete

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.estimators.averaging import mean_of
-from fastknn.estimators.information.axes import Axis, stack
+from fastknn.estimators.information.axes import Axes, Axis, stack
 from fastknn.estimators.information.ksg import Counted, first_ksg
 from fastknn.estimators.information.regression import Design
 from fastknn.estimators.information.residuals import Residual, residuals
@@ -53,8 +53,7 @@ class _Search(NamedTuple):
     def can_widen(self, n: int) -> bool:
         return n > 2 * (_WIDER * self.k + self.theiler)
 
-    def ksg(self, blocks: Sequence[Sequence[Axis]], given: Sequence[Axis]) -> Counted:
-        axes = stack(blocks, given)
+    def ksg(self, axes: Axes) -> Counted:
         near = first_ksg(axes, self.k, self.theiler)
         if not self.regular or not self.can_widen(len(near.local)):
             return near
@@ -110,7 +109,7 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
     if across.gain == np.inf:
         return Information(np.full(n, np.inf))
     blocks = [s.block.axes(across.left if s is across.target else s.left) for s in sides]
-    rest = search.ksg(blocks, z.axes(given.left))
+    rest = search.ksg(stack(blocks, z.axes(given.left)))
     local, at_limit = across.local + rest.local, any(c.at_limit for c in across.left)
 
     own, value = given.left + sides[0].left + sides[1].left, mean_of(local)
@@ -125,10 +124,11 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
     if not may_be_low and not may_be_high:
         return Information(local, at_limit)
 
-    plain = search.ksg([x.axes(), y.axes()], z.axes())
+    axes = stack([x.axes(), y.axes()], z.axes())
+    plain = search.ksg(axes)
     plain_value = mean_of(plain.local)
     if sides[0].at and sides[1].at and mean_of(rest.local) > _SIZABLE:
-        at_limit |= is_saturated(plain, k)
+        at_limit |= is_saturated(plain, axes, k, theiler)
     use_plain = may_be_low and plain_value > value
     if may_be_high and plain_value < value:
         # Plain KSG has it right if it bounds the joint entropy more tightly...
@@ -137,7 +137,7 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
         use_plain = log_ratio < log_jacobian - across.gain
         # ...or if it sees much of the dependence, and just as much from farther away.
         if not use_plain and plain_value > value / 3 and search.can_widen(n):
-            far = first_ksg(stack([x.axes(), y.axes()], z.axes()), _WIDER * k, theiler)
+            far = first_ksg(axes, _WIDER * k, theiler)
             use_plain = abs(plain_value - mean_of(far.local)) < noticeable / 2
     return Information(plain.local if use_plain else local, at_limit)
 
@@ -181,13 +181,14 @@ def fitted_total_correlation(blocks: Sequence[Block], k: int, theiler: int) -> I
     local = _log_shrink(left.values(), n)
     for index, column in left.items():
         local += (columns[index].score_axis.values ** 2 - column.axis.values**2) / 2
-    rest = search.ksg([[column.axis] for column in left.values()] + labels, [])
+    rest = search.ksg(stack([[column.axis] for column in left.values()] + labels, []))
     local += rest.local
     at_limit, noticeable = any(c.at_limit for c in left.values()), _NOTICEABLE / math.sqrt(n)
     if mean_of(local) <= noticeable:
         return Information(local, at_limit)
-    plain = search.ksg([block.axes() for block in blocks], [])
-    at_limit |= mean_of(rest.local) > _SIZABLE and is_saturated(plain, k)
+    axes = stack([block.axes() for block in blocks], [])
+    plain = search.ksg(axes)
+    at_limit |= mean_of(rest.local) > _SIZABLE and is_saturated(plain, axes, k, theiler)
     return Information(max(local, plain.local, key=mean_of), at_limit)
 
 

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from fastknn.estimators.averaging import mean_of
-from fastknn.estimators.information.ksg import Counted
+from fastknn.estimators.information.axes import Axes
+from fastknn.estimators.information.ksg import Counted, first_ksg
 from fastknn.estimators.special import digamma
 from fastknn.jit.compiling import Floats, kernel, portable
 
 _SHARE_OF_CEILING = 0.6
-_LEAST_SLACK = 0.5
+_LEAST_SLACK, _LEAST_RISE = 0.5, 0.1
 
 
 class Information(NamedTuple):
@@ -25,8 +26,12 @@ def nears_ceiling(value: float, n: int, k: int) -> bool:
 
 
 @portable
-def is_saturated(counted: Counted, k: int) -> bool:
+def is_saturated(counted: Counted, axes: Axes, k: int, theiler: int) -> bool:
     """In several dimensions the limit comes sooner: when one block alone picks the neighbours."""
     value = mean_of(counted.local)
-    picks_alone = counted.slack < _LEAST_SLACK and value > max(2 * counted.slack, _LEAST_SLACK)
-    return picks_alone or nears_ceiling(value, len(counted.local), k)
+    if nears_ceiling(value, len(counted.local), k):
+        return True
+    if counted.slack > _LEAST_SLACK or value < max(2 * counted.slack, _LEAST_SLACK):
+        return False
+    # That also happens with clusters or steps, but then a closer look shows no more.
+    return k == 1 or mean_of(first_ksg(axes, 1, theiler).local) > value + _LEAST_RISE
