@@ -9,17 +9,15 @@ from fastknn.distributed.blocks import Sample, deviations, divide, read_sample
 from fastknn.distributed.search import Part, search_parts, settle
 from fastknn.distributed.tasks import each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
-from fastknn.estimators.clipped import Support, radii_to_clipped
-from fastknn.estimators.kl import radii_to_kl
-from fastknn.estimators.weights import _log_mean_counts
+from fastknn.estimators.weights import log_mean_counts
 from fastknn.jit.compiling import Floats
 from fastknn.measures.estimate import Estimate
-from fastknn.measures.named_entropy import _rescaled
-from fastknn.measures.recipe import TRIMMED, UNBOUNDED, WIDENED, Recipe, make_recipe
+from fastknn.measures.named_entropy import rescaled, some_radii_to_entropy
+from fastknn.measures.recipe import Recipe, make_recipe
 from fastknn.samples import options
 from fastknn.samples.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault
 from fastknn.samples.tables import as_table
-from fastknn.samples.ties import _HARMLESS_SHARE
+from fastknn.samples.ties import repeats_matter
 
 
 def entropy(
@@ -107,9 +105,9 @@ def _estimate(sample: Sample, rows: int, recipe: Recipe, wary: bool) -> tuple[fl
     log_scale = 0.0
     if recipe.rescale:
         scales = deviations(sample, recipe.period)
-        sample, (recipe, log_scale) = divide(sample, scales), _rescaled(recipe, scales)
+        sample, (recipe, log_scale) = divide(sample, scales), rescaled(recipe, scales)
     parts, outlines = search_parts(sample, recipe)
-    if wary and sum(outline.repeats for outline in outlines) > _HARMLESS_SHARE * sample.n:
+    if wary and repeats_matter(sum(outline.repeats for outline in outlines), sample.n):
         return -np.inf, np.nan, rows
     local = each(
         _local_values,
@@ -117,7 +115,7 @@ def _estimate(sample: Sample, rows: int, recipe: Recipe, wary: bool) -> tuple[fl
         n=sample.n,
         mean_count=rows / sample.n,
         recipe=recipe,
-        support=_support(sample, recipe),
+        box=np.array([sample.low, sample.high]),
         offset=log_scale,
     )
     totals = later(sum, each(_totals, local))
@@ -126,28 +124,16 @@ def _estimate(sample: Sample, rows: int, recipe: Recipe, wary: bool) -> tuple[fl
     return float(total / used) if used else np.nan, float(stderr), int(used)
 
 
-def _support(sample: Sample, recipe: Recipe) -> Support:
-    widest = recipe.period if len(recipe.period) else np.full(sample.d, np.inf)
-    boxed = (widest == np.inf) & (recipe.support in (WIDENED, TRIMMED))
-    margin = (sample.high - sample.low) / (sample.n - 1) if recipe.support == WIDENED else 0.0
-    low = np.where(boxed, sample.low - margin, recipe.low)
-    high = np.where(boxed, sample.high + margin, recipe.high)
-    return Support(low, high, widest, recipe.support == TRIMMED)
-
-
 def _local_values(
-    part: Part, n: int, mean_count: float, recipe: Recipe, support: Support, offset: float
+    part: Part, n: int, mean_count: float, recipe: Recipe, box: Floats, offset: float
 ) -> tuple[Floats, Floats]:
     """Those of a part that are not trimmed, and how many rows each stands for."""
     local, counts = part.radii.copy(), part.counts
-    if recipe.support == UNBOUNDED and not len(recipe.period):
-        radii_to_kl(local, n, part.points.shape[1], recipe.k, recipe.p, offset)
-    else:
-        radii_to_clipped(local, part.points, n, recipe.k, support, offset)
+    some_radii_to_entropy(local, part.points, n, box, recipe, offset)
     if len(counts):
-        table = np.append(counts, part.neighbor_counts).astype(np.int64)
-        neighbors = np.arange(len(counts), len(table)).reshape(len(counts), -1)
-        local -= _log_mean_counts(table, neighbors) + np.log(table.sum() / len(counts) / mean_count)
+        among = part.neighbor_counts.astype(np.int64)
+        neighbors = np.arange(among.size).reshape(among.shape)
+        local -= log_mean_counts(counts.astype(np.int64), neighbors, among.ravel(), mean_count)
     known = ~np.isnan(local)
     return local[known], counts[known] if len(counts) else np.ones(known.sum())
 

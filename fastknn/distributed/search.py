@@ -14,7 +14,7 @@ from fastknn.distributed.tasks import Later, each, fetch, keep, later
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.measures.recipe import Recipe
 from fastknn.samples.columns import ranges
-from fastknn.samples.ties import _count_repeats
+from fastknn.samples.ties import count_repeats
 from fastknn.search.index import build_index, choose_metric, kth_distances, neighbors_among
 
 
@@ -28,7 +28,7 @@ class Part(NamedTuple):
 class Outline(NamedTuple):
     size: int
     box: Floats  # the low and the high corner
-    repeats: int  # how often a coordinate stays the same from one point to the next
+    repeats: int
 
 
 class _Question(NamedTuple):
@@ -90,7 +90,7 @@ def _outline(part: Part) -> Outline | None:
     x = part.points
     if not len(x):
         return None
-    return Outline(len(x), np.array(ranges(x)), _count_repeats(x.ravel(), x.shape[1]))
+    return Outline(len(x), np.array(ranges(x)), count_repeats(x))
 
 
 def _border(part: Part, box: Floats) -> _Question:

@@ -7,15 +7,19 @@ import numpy as np
 from fastknn.distributed.blocks import Sample, survey_sample
 from fastknn.distributed.tallies import ColumnTally, tally_columns
 from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
-from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.jit.scalars import scramble
+from fastknn.jit.compiling import Floats, Integers
 from fastknn.measures.recipe import Recipe
 from fastknn.samples.columns import wrap
-from fastknn.samples.copies import _LEAST_DISTINCT, _NEARLY_ALL, group_rows
+from fastknn.samples.copies import (
+    group_rows,
+    may_be_copies,
+    one_column_shows_copies,
+    other_columns_show_copies,
+)
 from fastknn.samples.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
-from fastknn.samples.rounding import MOST_POINT_MASSES, Tally, _cells, point_mass
+from fastknn.samples.rounding import MOST_POINT_MASSES, Tally, point_mass, spread_rows, tied_cells
 from fastknn.samples.tables import Table
-from fastknn.samples.ties import _heavy_row
+from fastknn.samples.ties import heavy_row
 
 _PRIME = 2**31 - 1
 
@@ -35,7 +39,7 @@ def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[in
     finest = int(np.argmax([counted.distinct for counted in tallies]))
     if (distinct := _merge_copies(sample, finest, tallies[finest])) is not None:
         heaviest = np.concatenate(fetch(each(_heaviest, distinct.blocks)))
-        if (at := _heavy_row(heaviest[:, -1].astype(np.int64), sample.n)) >= 0:
+        if (at := heavy_row(heaviest[:, -1].astype(np.int64), sample.n)) >= 0:
             raise_fault(Fault(POINT_MASS, finest, heaviest[at, finest]), table)
         if distinct.n <= recipe.k:
             raise_fault(Fault(TOO_FEW_DISTINCT, 0, distinct.n), table)
@@ -59,18 +63,18 @@ def _merge_copies(sample: Sample, finest: int, counted: ColumnTally) -> Sample |
     """The distinct rows with their counts, or None if rounding explains all repeats."""
     n, d = sample.n, sample.d
     at_random = counted.distinct < n and not counted.is_regular()
-    if counted.distinct == n or not at_random and d < 3:
+    if counted.distinct == n or not may_be_copies(at_random, d):
         return None
     merged = keep(_distinct_rows(each(_with_counts, sample.blocks), -1, sample.parts))
     distinct = survey_sample(merged, d, True)
     rows = distinct.n
     if rows == n:
         return None
-    if at_random and counted.distinct >= _NEARLY_ALL * rows:
+    if one_column_shows_copies(at_random, counted.distinct, rows):
         return distinct
-    if d > 1 and rows >= _LEAST_DISTINCT:
+    if d > 1:
         others = sum(fetch(each(len, _distinct_rows(merged, finest, sample.parts))))
-        if rows - others < 0.1 * min(n - rows, rows):
+        if other_columns_show_copies(n, rows, others):
             return distinct
     return None
 
@@ -109,7 +113,7 @@ def _point_mass(distinct: Tally, n: int) -> float | None:
 
 
 def _cells_of(distinct: Tally, n: int) -> tuple[Floats, Floats]:
-    return _cells(distinct.values, distinct.counts, n)
+    return tied_cells(distinct.values, distinct.counts, n)
 
 
 def _spread(
@@ -117,19 +121,7 @@ def _spread(
 ) -> Floats:
     x, d = block.copy(), len(recipe.low)
     for j, (tied, reach) in zip(columns, cells, strict=True):
-        places = tied.searchsorted(x[:, j]).clip(max=len(tied) - 1)
-        rows = np.flatnonzero(tied[places] == x[:, j])
-        least = np.maximum(x[rows, j] - reach[places[rows], 0], recipe.low[j])
-        most = np.minimum(x[rows, j] + reach[places[rows], 1], recipe.high[j])
-        x[rows, j] = least + (most - least) * _draws(recipe.seed, j, first_row + rows)
+        limits = recipe.low[j], recipe.high[j]
+        spread_rows(0, len(x), x, j, tied, reach, *limits, recipe.seed, first_row)
     x[:, :d] = wrap(np.ascontiguousarray(x[:, :d]), recipe.period)
     return x
-
-
-@kernel
-def _draws(seed: int, column: int, rows: Integers) -> Floats:
-    """The uniform numbers that one machine gives these rows, so that the results are the same."""
-    stream, draws = scramble(scramble(seed) + column), np.empty(len(rows))
-    for i in range(len(rows)):
-        draws[i] = scramble(stream + rows[i]) * 2.0**-63
-    return draws

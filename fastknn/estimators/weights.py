@@ -18,7 +18,7 @@ def weigh_copies(
 @portable
 def log_weights(x: Floats, counts: Integers, k: int, metric: Metric) -> Floats:
     """For each distinct row, the log of the mean count around it over the overall mean count."""
-    return _log_mean_counts(counts, neighbors_of(x, k, metric)[1])
+    return log_mean_counts(counts, neighbors_of(x, k, metric)[1], counts, counts.sum() / len(x))
 
 
 @kernel
@@ -30,16 +30,17 @@ def _subtract(local: Floats, log_weights: Floats, groups: Integers) -> Floats:
 
 
 @kernel
-def _log_mean_counts(counts: Integers, neighbors: Integers) -> Floats:
+def log_mean_counts(counts: Integers, neighbors: Integers, among: Integers, mean: float) -> Floats:
+    """`log_weights` of rows with the given counts, whose neighbours have `among[neighbors]`."""
     n, k = neighbors.shape
     # Averaging by count favours rows that were copied often by luck, and the logarithm of a mean
     # runs low. With this much weight on the row itself, the two cancel to second order.
     own = np.sqrt(k * (k + 1.0)) - k
-    overall = (k + own) * counts.sum() / n
+    overall = (k + own) * mean
     result = np.empty(n)
     for i in range(n):
         total = own * counts[i]
         for j in range(k):
-            total += counts[neighbors[i, j]]
+            total += among[neighbors[i, j]]
         result[i] = np.log(total / overall)
     return result

@@ -137,7 +137,7 @@ def _estimate(
     log_scale = 0.0
     if recipe.rescale:
         scales = deviations(x, recipe.period)
-        x, (recipe, log_scale) = divide_columns(x, scales), _rescaled(recipe, scales)
+        x, (recipe, log_scale) = divide_columns(x, scales), rescaled(recipe, scales)
     metric = choose_metric(x, recipe.p, recipe.period, 0)
     index = build_index(x, metric, with_local or len(copies.counts) > 0)
     if wary and looks_tied(index):
@@ -154,14 +154,22 @@ def _estimate(
 
 @portable
 def radii_to_entropy(radii: Floats, index: Grid, recipe: Recipe, offset: float) -> None:
+    some_radii_to_entropy(radii, index.points, index.size, _box_of(index), recipe, offset)
+
+
+@portable
+def some_radii_to_entropy(
+    radii: Floats, points: Floats, n: int, box: Floats, recipe: Recipe, offset: float
+) -> None:
+    """For some of the n points whose low and high corner are the rows of `box`, in place."""
     if recipe.support == UNBOUNDED and not len(recipe.period):
-        radii_to_kl(radii, index.size, index.points.shape[1], recipe.k, recipe.p, offset)
+        radii_to_kl(radii, n, points.shape[1], recipe.k, recipe.p, offset)
     else:
-        radii_to_clipped(radii, index.points, index.size, recipe.k, _support(index, recipe), offset)
+        radii_to_clipped(radii, points, n, recipe.k, _support(box, n, recipe), offset)
 
 
 @kernel
-def _rescaled(recipe: Recipe, scales: Floats) -> tuple[Recipe, float]:
+def rescaled(recipe: Recipe, scales: Floats) -> tuple[Recipe, float]:
     low, high, period = recipe.low.copy(), recipe.high.copy(), recipe.period.copy()
     log_scale = 0.0
     for column in range(len(scales)):
@@ -175,17 +183,25 @@ def _rescaled(recipe: Recipe, scales: Floats) -> tuple[Recipe, float]:
 
 
 @kernel
-def _support(index: Grid, recipe: Recipe) -> Support:
-    d = index.points.shape[1]
+def _box_of(index: Grid) -> Floats:
+    box = np.empty((2, index.points.shape[1]))
+    for axis in range(index.points.shape[1]):
+        box[0, axis], box[1, axis] = index.points[0, 0], index.points[index.size - 1, 0]
+        if index.cells:
+            box[0, axis], box[1, axis] = extent(index, root_of(index), axis)
+    return box
+
+
+@kernel
+def _support(box: Floats, n: int, recipe: Recipe) -> Support:
+    d = box.shape[1]
     low, high, widest = np.empty(d), np.empty(d), np.empty(d)
     for axis in range(d):
         widest[axis] = recipe.period[axis] if len(recipe.period) else np.inf
         low[axis], high[axis] = recipe.low[axis], recipe.high[axis]
         if widest[axis] == np.inf and (recipe.support == WIDENED or recipe.support == TRIMMED):
-            least, most = index.points[0, 0], index.points[index.size - 1, 0]
-            if index.cells:
-                least, most = extent(index, root_of(index), axis)
+            least, most = box[0, axis], box[1, axis]
             # The expected gap between a uniform sample's extremes and the ends of its support.
-            margin = (most - least) / (index.size - 1) if recipe.support == WIDENED else 0.0
+            margin = (most - least) / (n - 1) if recipe.support == WIDENED else 0.0
             low[axis], high[axis] = least - margin, most + margin
     return Support(low, high, widest, recipe.support == TRIMMED)

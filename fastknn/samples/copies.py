@@ -33,20 +33,37 @@ def find_copies(x: Floats, finest: int, distinct: Tally) -> Copies:
     if len(distinct.values) == len(x):
         return no_copies()
     at_random = not is_regular(distinct.values, distinct.counts)
-    if not at_random and x.shape[1] < 3:
+    if not may_be_copies(at_random, x.shape[1]):
         return no_copies()
     copies = group_rows(x, -1)
     rows = len(copies.firsts)
     if rows == len(x):
         return no_copies()
-    if at_random and len(distinct.values) >= _NEARLY_ALL * rows:
+    if one_column_shows_copies(at_random, len(distinct.values), rows):
         return copies
-    # If rounding made whole rows meet, many more would meet with the finest column left out.
-    if x.shape[1] > 1 and rows >= _LEAST_DISTINCT:
+    if x.shape[1] > 1:
         others = group_rows(take_rows(x, copies.firsts), finest)
-        if rows - len(others.firsts) < 0.1 * min(len(x) - rows, rows):
+        if other_columns_show_copies(len(x), rows, len(others.firsts)):
             return copies
     return no_copies()
+
+
+@portable
+def may_be_copies(at_random: bool, d: int) -> bool:
+    """`at_random` says that the ties of the finest column lie on no lattice."""
+    return at_random or d >= 3
+
+
+@portable
+def one_column_shows_copies(at_random: bool, values: int, rows: int) -> bool:
+    """Whether the finest column, with so many values, is tie-free among the distinct rows."""
+    return at_random and values >= _NEARLY_ALL * rows
+
+
+@portable
+def other_columns_show_copies(n: int, rows: int, rows_without_finest: int) -> bool:
+    """If rounding made whole rows meet, many more would meet with the finest column left out."""
+    return rows >= _LEAST_DISTINCT and rows - rows_without_finest < 0.1 * min(n - rows, rows)
 
 
 @kernel

@@ -93,13 +93,13 @@ def spread_column(
     x: Floats, column: int, distinct: Tally, low: float, high: float, seed: int
 ) -> None:
     """Spread the ties of a column of `x` in place, within [low, high]. It is not constant."""
-    tied, reach = _cells(distinct.values, distinct.counts, len(x))
+    tied, reach = tied_cells(distinct.values, distinct.counts, len(x))
     if len(tied):
-        _spread_rows(0, len(x), x, column, tied, reach, low, high, seed)
+        spread_rows(0, len(x), x, column, tied, reach, low, high, seed, 0)
 
 
 @kernel
-def _cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats]:
+def tied_cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats]:
     """The tied values, and how far each one's cell reaches down and up.
 
     A cell is as wide as the gap to the nearest other value; or for a heap, to the nearest heap.
@@ -139,7 +139,7 @@ def _lattice_goes_on(values: Floats, counts: Integers, i: int, side: int) -> boo
 
 
 @parallel(grain=4096)
-def _spread_rows(
+def spread_rows(
     start: int,
     stop: int,
     x: Floats,
@@ -149,8 +149,10 @@ def _spread_rows(
     low: float,
     high: float,
     seed: int,
+    first_row: int,
 ) -> None:
-    stream = scramble(scramble(seed) + column)
+    """Each row's draw follows from its number in the sample, where `x` starts at `first_row`."""
+    stream = scramble(scramble(seed) + column) + first_row
     values, places = x[:, column], np.empty(_AT_ONCE, np.uint64)
     for first in range(start, stop, _AT_ONCE):
         size, span = min(_AT_ONCE, stop - first), len(tied)

@@ -39,14 +39,18 @@ def looks_tied(index: Grid) -> bool:
 
     Points that follow each other in an index are close, so no column has to be sorted.
     """
-    d = index.points.shape[1]
-    repeats = _count_repeats(index.points.reshape(-1)[: index.size * d], d)
-    return repeats > _HARMLESS_SHARE * index.size
+    return repeats_matter(count_repeats(index.points[: index.size]), index.size)
+
+
+@portable
+def repeats_matter(repeats: int, n: int) -> bool:
+    return repeats > _HARMLESS_SHARE * n
 
 
 @kernel
-def _count_repeats(values: Floats, lag: int) -> int:
-    repeats = 0
+def count_repeats(points: Floats) -> int:
+    """How often a coordinate stays the same from one point to the next."""
+    values, lag, repeats = points.reshape(-1), points.shape[1], 0
     for i in range(unsigned(len(values) - lag)):
         repeats += values[i] == values[i + unsigned(lag)]
     return repeats
@@ -78,7 +82,7 @@ def untie(x: Floats, low: Floats, high: Floats, seed: int) -> Untied:
 
     copies = find_copies(x, finest, tallies[finest])
     if len(copies.firsts):
-        heavy = _heavy_row(copies.counts, len(x))
+        heavy = heavy_row(copies.counts, len(x))
         if heavy >= 0:
             return as_it_is(x, Fault(POINT_MASS, finest, float(x[copies.firsts[heavy], finest])))
         untied = take_rows(x, copies.firsts)
@@ -99,7 +103,7 @@ def untie(x: Floats, low: Floats, high: Floats, seed: int) -> Untied:
 
 
 @kernel
-def _heavy_row(counts: Integers, n: int) -> int:
+def heavy_row(counts: Integers, n: int) -> int:
     """The most copied row, if at most a few others come near it; or -1."""
     heaviest = rivals = 0
     for i in range(len(counts)):
