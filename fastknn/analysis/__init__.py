@@ -1,0 +1,1 @@
+"""Many estimates at once: permutation tests, pairwise tables and sensitivity indices."""
