@@ -149,3 +149,27 @@ def test_grouping_rows_equals_numpy(rng):
     assert_array_equal(copies.firsts, np.sort(firsts))
     assert_array_equal(copies.counts, counts[np.argsort(firsts)])
     assert_array_equal(x[copies.firsts][copies.groups], x)
+
+
+@every_method
+@pytest.mark.parametrize("d", [1, 2])
+@pytest.mark.parametrize(("level", "kind"), [(100, "f8"), (1.7e9, "f8"), (100, "f4")])
+def test_differences_of_rounded_values(rng, method, d, level, kind):
+    steps = rng.normal(size=(3000, d)).round(1)
+    series = (level + steps.cumsum(0)).round(1).astype(kind)
+    expected = entropy(steps[1:], method=method)
+    assert entropy(np.diff(series, axis=0), method=method) == pytest.approx(expected, abs=0.01)
+
+
+@every_method
+def test_rounded_values_of_several_turns(rng, method):
+    x = (2.5 + 0.5 * rng.normal(size=3000)).round(1)
+    turned = (x + 5 * rng.integers(-9, 9, 3000)).round(1)
+    assert entropy(turned, period=5, method=method) == pytest.approx(
+        entropy(x, method=method), abs=0.02
+    )
+
+
+def test_sentinels_and_outliers_are_no_lattice(rng):
+    x = np.r_[rng.normal(size=3000).round(1), -9999, 1e6, 1e9, 1e12, 1e15]
+    assert entropy(x, method="kl") == pytest.approx(GAUSSIAN, abs=0.1)

@@ -8,7 +8,8 @@ import numpy as np
 from fastknn.distributed.blocks import Sample
 from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.samples.rounding import Tally, is_regular, tally
+from fastknn.samples.rounding import is_regular
+from fastknn.samples.tallies import Tally, merge_noise, tally
 
 _BESIDE = 2  # the rules for ties look this many values to either side of a tied one
 _ENDS = 10  # and tell a lattice from a continuous column by whether it has this many values
@@ -75,7 +76,9 @@ def _near_ties(counted: Floats) -> Floats:
 
 def _join(slices: list[Floats]) -> Tally:
     values, counts = np.concatenate(slices).T
-    return Tally(values.copy(), counts.astype(np.int64))
+    values, counts = values.copy(), counts.astype(np.int64)
+    size = merge_noise(values, counts)
+    return Tally(values[:size], counts[:size])
 
 
 def _is_regular(distinct: Tally) -> bool:

@@ -17,8 +17,9 @@ from fastknn.samples.copies import (
     other_columns_show_copies,
 )
 from fastknn.samples.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
-from fastknn.samples.rounding import MOST_POINT_MASSES, Tally, point_mass, spread_rows, tied_cells
+from fastknn.samples.rounding import MOST_POINT_MASSES, point_mass, spread_rows, tied_cells
 from fastknn.samples.tables import Table
+from fastknn.samples.tallies import Tally
 from fastknn.samples.ties import heavy_row
 
 _PRIME = 2**31 - 1

@@ -17,8 +17,9 @@ from fastknn.samples import options
 from fastknn.samples.columns import complete_rows, deviations, take_rows, wrap
 from fastknn.samples.copies import group_rows
 from fastknn.samples.faults import raise_fault
-from fastknn.samples.rounding import point_mass, tally
+from fastknn.samples.rounding import point_mass
 from fastknn.samples.tables import Table, as_table
+from fastknn.samples.tallies import tally
 from fastknn.samples.ties import Untied, as_it_is
 from fastknn.search.index import choose_metric
 

@@ -19,7 +19,8 @@ from fastknn.samples.copies import Copies
 from fastknn.samples.faults import POINT_MASS, TOO_FEW_DISTINCT, Fault, check_sample, no_fault
 from fastknn.samples.joint import Joint, sort_and_untie
 from fastknn.samples.options import KEEP, RAISE, SPREAD
-from fastknn.samples.rounding import point_mass, tally
+from fastknn.samples.rounding import point_mass
+from fastknn.samples.tallies import tally
 from fastknn.samples.ties import first_tie
 from fastknn.search.index import build_index, in_row_order, kth_distances
 

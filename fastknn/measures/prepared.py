@@ -45,8 +45,8 @@ from fastknn.samples.faults import (
 )
 from fastknn.samples.joint import Joint, sort_and_untie
 from fastknn.samples.labels import as_labelled_table, check_alignment
-from fastknn.samples.rounding import tally
 from fastknn.samples.tables import Table
+from fastknn.samples.tallies import tally
 
 Variable = Sequence[Column]
 _PEAK_COPIES = (8, 15)  # memory over that of the data: for a named method, and for the default

@@ -7,7 +7,8 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.scalars import float_to_bits, scramble, unsigned
 from fastknn.samples.columns import take_rows
-from fastknn.samples.rounding import Tally, is_regular
+from fastknn.samples.rounding import is_regular
+from fastknn.samples.tallies import Tally
 
 _NEARLY_ALL = 0.99
 _LEAST_DISTINCT = 30  # fewer distinct rows than this may well be a table of categories

@@ -12,7 +12,8 @@ from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.samples.columns import take_rows, wrap
 from fastknn.samples.copies import Copies, find_copies, no_copies
 from fastknn.samples.options import SPREAD
-from fastknn.samples.rounding import point_mass, spread_column, tally
+from fastknn.samples.rounding import point_mass, spread_column
+from fastknn.samples.tallies import tally
 from fastknn.search.sorting import sort_with_order
 
 # So few distinct rows, each so often, are the combinations of some labels rather than copies.

@@ -1,43 +1,19 @@
 """Undo rounding: spread each tied value evenly over the cell that it was rounded from."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import choose, scramble, unsigned
+from fastknn.samples.tallies import UNEVENNESS, Tally, is_even
 
 _LEAST_CONTINUOUS = 10  # fewer values than this are a lattice, whatever their counts
 MOST_POINT_MASSES = 4  # more spikes than this are heaps: some rows were rounded more coarsely
 _HEAP_HEIGHT = 4
 _HEAPED_SHARE = 0.05
-_UNEVENNESS = 0.05  # also the chance that two random gaps pass as even
 _AT_ONCE = 128
-
-
-class Tally(NamedTuple):
-    values: Floats  # distinct and ascending
-    counts: Integers
-
-
-@portable
-def tally(column: Floats) -> Tally:
-    values = column.astype(np.float64)
-    values.sort()
-    counts = np.empty(len(values), np.int32)
-    size = _count_runs(values, counts)
-    return Tally(values[:size], counts[:size])
-
-
-@kernel
-def _count_runs(values: Floats, counts: Integers) -> int:
-    run = start = 0
-    for i in range(len(values)):
-        new = values[i] != values[unsigned(run)]
-        run, start = run + new, choose(new, i, start)
-        values[unsigned(run)], counts[unsigned(run)] = values[i], i - start + 1
-    return run + 1
+# How far a tied value's cell reaches, and how far above it lie only its own noisy variants.
+_DOWN, _UP, _OWN = range(3)
 
 
 @inlined
@@ -76,16 +52,11 @@ def is_regular(values: Floats, counts: Integers) -> bool:
     for i in range(len(values)):
         if counts[i] > 1:
             tied += 1
-            even += 0 < i < len(values) - 1 and _is_even(values[i - 1], values[i], values[i + 1])
-            even_heaps += _is_even(before_last, last, values[i])
+            even += 0 < i < len(values) - 1 and is_even(values[i - 1], values[i], values[i + 1])
+            even_heaps += is_even(before_last, last, values[i])
             before_last, last = last, values[i]
-    by_chance = _UNEVENNESS * tied
+    by_chance = UNEVENNESS * tied
     return bool(max(even, even_heaps) > by_chance + 3 * np.sqrt(by_chance))
-
-
-@inlined
-def _is_even(a: float, b: float, c: float) -> bool:
-    return abs((c - b) - (b - a)) < _UNEVENNESS * (c - a)
 
 
 @portable
@@ -100,24 +71,23 @@ def spread_column(
 
 @kernel
 def tied_cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats]:
-    """The tied values, and how far each one's cell reaches down and up.
+    """The tied values, and how far each one's cell reaches.
 
     A cell is as wide as the gap to the nearest other value; or for a heap, to the nearest heap.
     """
-    tied, reach = np.empty(len(values)), np.empty((len(values), 2))
+    tied, reach = np.empty(len(values)), np.empty((len(values), 3))
     heaps = np.empty(len(values), np.int64)
     size = heap_count = heaped_rows = 0
     for i in range(len(values)):
         if counts[i] > 1:
             before = values[i] - values[i - 1] if i else np.inf
             after = values[i + 1] - values[i] if i + 1 < len(values) else np.inf
-            tied[size] = values[i]
-            reach[size, 0] = (
-                before if _lattice_goes_on(values, counts, i, -1) else min(before, after)
-            ) / 2
-            reach[size, 1] = (
-                after if _lattice_goes_on(values, counts, i, 1) else min(before, after)
-            ) / 2
+            tied[size], reach[size, _OWN] = values[i], after / 2
+            reach[size, _DOWN] = reach[size, _UP] = min(before, after) / 2
+            if _lattice_goes_on(values, counts, i, -1):
+                reach[size, _DOWN] = before / 2
+            if _lattice_goes_on(values, counts, i, 1):
+                reach[size, _UP] = after / 2
             if counts[i] >= _HEAP_HEIGHT * _tallest_beside(counts, i):
                 heaps[heap_count] = size
                 heap_count, heaped_rows = heap_count + 1, heaped_rows + counts[i]
@@ -126,7 +96,7 @@ def tied_cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats
         for h in range(heap_count):
             before = tied[heaps[h]] - tied[heaps[h - 1]] if h else np.inf
             after = tied[heaps[h + 1]] - tied[heaps[h]] if h + 1 < heap_count else np.inf
-            reach[heaps[h], 0] = reach[heaps[h], 1] = min(before, after) / 2
+            reach[heaps[h], _DOWN] = reach[heaps[h], _UP] = min(before, after) / 2
     return tied[:size], reach[:size]
 
 
@@ -135,7 +105,7 @@ def _lattice_goes_on(values: Floats, counts: Integers, i: int, side: int) -> boo
     """With significant digits the step changes at a value, whose cell is then wider on one side."""
     if not 0 <= i + 2 * side < len(values) or 2 * counts[i + side] < counts[i]:
         return False
-    return _is_even(side * values[i], side * values[i + side], side * values[i + 2 * side])
+    return is_even(side * values[i], side * values[i + side], side * values[i + 2 * side])
 
 
 @parallel(grain=4096)
@@ -167,8 +137,11 @@ def spread_rows(
         for i in range(size):
             value = values[unsigned(first + i)]
             least, most = (
-                max(value - reach[places[i], 0], low),
-                min(value + reach[places[i], 1], high),
+                max(value - reach[places[i], _DOWN], low),
+                min(value + reach[places[i], _UP], high),
             )
             moved = least + (most - least) * (scramble(stream + first + i) * 2.0**-63)
-            values[unsigned(first + i)] = choose(tied[places[i]] == value, moved, value)
+            is_tied = (tied[places[i]] <= value) & (
+                value - tied[places[i]] < reach[places[i], _OWN]
+            )
+            values[unsigned(first + i)] = choose(is_tied, moved, value)

@@ -9,13 +9,8 @@ from fastknn.jit.scalars import unsigned
 from fastknn.samples.columns import take_rows
 from fastknn.samples.copies import Copies, find_copies, no_copies
 from fastknn.samples.faults import CONSTANT, POINT_MASS, TIED, Fault, no_fault
-from fastknn.samples.rounding import (
-    MOST_POINT_MASSES,
-    is_spike,
-    point_mass,
-    spread_column,
-    tally,
-)
+from fastknn.samples.rounding import MOST_POINT_MASSES, is_spike, point_mass, spread_column
+from fastknn.samples.tallies import tally
 from fastknn.search.grid import Grid
 
 _HARMLESS_SHARE = 1 / 500  # of neighbouring points that may share a coordinate
