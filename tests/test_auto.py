@@ -71,6 +71,12 @@ def test_structure_too_fine_for_the_pilot(rng):
     assert entropy(x) == pytest.approx(entropy(x, method="kl"), abs=0.03)
 
 
+def test_a_column_that_follows_the_sum_of_many(rng):
+    x = rng.normal(size=(100, 30))
+    x[:, 0] = x[:, 1:].sum(axis=1) + 0.01 * x[:, 0]
+    assert entropy(x) == pytest.approx(30 * NORMAL_ENTROPY + np.log(0.01), abs=1.2)
+
+
 def test_dependence_that_no_pair_shows(rng):
     x = rng.random((2000, 3))
     x[:, 2] = (x[:, 0] + x[:, 1] + 0.4 * x[:, 2]) % 1
@@ -191,6 +197,13 @@ def test_angles_do_not_depend_on_the_cut(rng):
     on_the_cut = entropy(x, period=TURN)
     assert on_the_cut == pytest.approx(6 * stats.vonmises(4).entropy(), abs=0.12)
     assert entropy(x + rng.uniform(0, TURN, 6), period=TURN) == pytest.approx(on_the_cut, abs=1e-6)
+
+
+def test_rounded_angles_beyond_one_turn(rng):
+    x = rng.uniform(0, 10, (2000, 2)).round(1)
+    assert entropy(x, period=5) == pytest.approx(2 * np.log(5), abs=0.05)
+    hours = rng.choice(10**6, 2000, replace=False)
+    assert entropy(hours, period=24) == pytest.approx(np.log(24), abs=0.05)
 
 
 def test_uniform_angles(rng):

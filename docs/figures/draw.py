@@ -58,7 +58,8 @@ def bias_against_dimension(ax, name, correlation, sizes):
     for n, style in zip(sizes, ["o-", ".--"], strict=False):
         for method, (_, colour) in METHODS.items():
             bias = [errors(LAWS[name](d, correlation), n, method).mean() for d in DIMENSIONS]
-            ax.plot(DIMENSIONS, bias, style, color=colour, markersize=3)
+            width = 3 if method == "clipped" else 1.3  # shows where the default lies on top
+            ax.plot(DIMENSIONS, bias, style, color=colour, markersize=3, linewidth=width)
     ax.set(title=title(name, correlation), xticks=[1, 5, 10, 15, 20])
 
 

@@ -8,15 +8,20 @@ from fastknn.estimators.auto import AutoEntropy, DependentColumns, Tied, auto_en
 from fastknn.estimators.weights import weigh_copies
 from fastknn.measures.named_entropy import check, without_ties
 from fastknn.measures.recipe import Recipe
+from fastknn.samples.capacity import check_capacity
 from fastknn.samples.columns import deviations, divide_columns, wrap
 from fastknn.samples.faults import INSEPARABLE, Fault, no_fault, raise_fault
 from fastknn.samples.tables import Table
 from fastknn.samples.ties import Untied, as_it_is
 from fastknn.search.index import choose_metric
 
+_COPIES = 9  # of the sample at the peak, itself included; the chain may take twice as many
+
 
 def default_entropy(table: Table, recipe: Recipe) -> tuple[Untied, AutoEntropy]:
     """What was done about ties, and the estimate, with a local value for each row of the table."""
+    n, d = table.values.shape
+    check_capacity(table.argument, n, d, _COPIES)
     raise_fault(check(table.values, recipe), table)
     try:
         return _estimate(table, recipe)
@@ -32,20 +37,26 @@ def default_entropy(table: Table, recipe: Recipe) -> tuple[Untied, AutoEntropy]:
 
 
 def _estimate(table: Table, recipe: Recipe) -> tuple[Untied, AutoEntropy]:
-    x, period = wrap(table.values, recipe.period), recipe.period
-    # The estimator's own sorts show ties, except in angles, which it rewrites first.
-    if not len(period):
-        with suppress(Tied):
-            estimate = auto_entropy(x, recipe.k, recipe.low, recipe.high, wary=True)
-            return as_it_is(x, no_fault()), estimate
-    sample = without_ties(x, recipe)
+    x, period = table.values, recipe.period
+    # Mostly there are no ties, and the estimator's own sorts tell. Angles are spread before they
+    # are wrapped, while equal ones are still equal; but wrapping may also make ties.
+    with suppress(Tied):
+        sample = without_ties(x, recipe) if len(period) else as_it_is(x, no_fault())
+        return _estimate_untied(table, sample, recipe, wary=True)
+    return _estimate_untied(table, without_ties(wrap(x, period), recipe), recipe, wary=False)
+
+
+def _estimate_untied(
+    table: Table, sample: Untied, recipe: Recipe, wary: bool
+) -> tuple[Untied, AutoEntropy]:
     raise_fault(sample.fault, table)
-    estimate = auto_entropy(sample.x, recipe.k, recipe.low, recipe.high, period)
+    period = recipe.period if len(recipe.period) else None
+    estimate = auto_entropy(sample.x, recipe.k, recipe.low, recipe.high, period, wary=wary)
     copies = sample.copies
     if len(copies.counts):
-        scales = deviations(sample.x, period)
+        scales = deviations(sample.x, recipe.period)
         x = divide_columns(sample.x, scales)
-        metric = choose_metric(x, np.inf, period / scales if len(period) else period, 0)
+        metric = choose_metric(x, np.inf, recipe.period if period is None else period / scales, 0)
         local = weigh_copies(estimate.local, x, copies.counts, copies.groups, recipe.k, metric)
         estimate = estimate._replace(local=local)
     return sample, estimate

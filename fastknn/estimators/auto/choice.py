@@ -85,7 +85,7 @@ def _contest(sample: Sample, k: int, depth: int) -> _Entry:
     if final:
         return best
     # Pairs across two groups are not separate evidence, so their sum raises false alarms.
-    if several:
+    if screen.forest and len(screen.groups) > 1:
         best = lowest(best, _Entry(split(pilot), split))
     if sample.frame.usable and depth < _DEEPEST_CLUSTERS:
         within, otherwise = partial(describe, k=k, depth=depth + 1), best.start
@@ -101,12 +101,16 @@ def _best_map(sample: Sample, plain: _Entry, k: int, lone_pair: bool) -> tuple[_
     # Neighbours resolve a pair but for its edges, unless it is very thin. They are not trusted
     # so far with a part of a sample, since the small errors of many parts add up.
     resolved = lone_pair and plain.cost - baseline.cost < 0.5 * np.log(sample.n) - 2.3
-    if pilot.n < pilot.d + _FEWEST_ROWS or (resolved and pilot is not sample):
+    if pilot.n < pilot.d + 4 or (resolved and pilot is not sample):
         return baseline, True
     ample = pilot.n >= _ROWS_PER_COLUMN * max(pilot.d, 5)
     stages = _STAGES if sample.frame.usable else _STAGES_ON_RANKS
+    if not ample:
+        stages = (
+            [stages[0], [radial]] if stages is _STAGES and pilot.n > 4 * pilot.d else stages[:1]
+        )
     best = plain
-    for stage in stages[: 1 if not ample else 2 if resolved else 3]:
+    for stage in stages[: 2 if resolved else 3]:
         best = lowest(best, *(_Entry(start(pilot), start) for start in stage))
         if _settled(best.description, baseline.description):
             return best, True

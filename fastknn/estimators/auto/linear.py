@@ -28,8 +28,8 @@ def sources(sample: Sample) -> Description:
     residual, offset = _unmix(sample, unmixing @ whitening.matrix)
     angles = d * (d - 1) / 2
     # Nothing fixes the angle between two Gaussian sources, so the fit is free to chase noise.
-    gaussian = np.count_nonzero(residual.marginals.mean(axis=1) > NORMAL_ENTROPY - 2.5 * d / fitted)
-    offset += sample.optimism(angles) + 1.25 * int(gaussian * (gaussian - 1)) / sample.n
+    gaussian = np.count_nonzero(residual.marginals.mean(axis=1) > NORMAL_ENTROPY - 3 * d / fitted)
+    offset += sample.optimism(angles) + 1.7 * int(gaussian * (gaussian - 1)) / sample.n
     return Description("sources", residual.independent + offset, residual, angles / sample.n)
 
 

@@ -29,7 +29,7 @@ def radial(sample: Sample) -> Description:
     root = np.maximum(1 - spread**2 + spread * logs.scores[0], 0.01)
     directions *= root * np.sqrt(root)
     residual = Sample.of(directions, derived=True)
-    return Description("radial", local, residual, parameters / sample.n / 2)
+    return Description("radial", local, residual, parameters / sample.n / 4)
 
 
 def _polar(matrix: Floats, offset: Floats, columns: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import chdtri
 
-from fastknn.estimators.auto.algebra import moments
+from fastknn.estimators.auto.algebra import log_determinant, moments
 from fastknn.jit.compiling import Floats, Integers, kernel
 
 _FALSE_ALARMS = 0.002  # the chance that one test, over all pairs, fires on independent columns
@@ -14,10 +14,11 @@ _FALSE_ALARMS = 0.002  # the chance that one test, over all pairs, fires on inde
 
 @dataclass
 class Screen:
-    """Each array is (d, d), with zeros on the diagonal."""
+    """Each array has a value for each pair of columns."""
 
     n: int
     freedom: tuple[int, ...]
+    correlations: Floats  # of the normal scores
     tests: Floats  # (4, d, d): each is χ² with its `freedom` if the pair is independent
     swelling: Floats  # standard normal: how the sizes of two columns go together
     foretold: Floats  # roughly what column i says of the location and scale of column j, in nats
@@ -56,10 +57,17 @@ class Screen:
             return not self.forest
         apart = self.labels[:, None] != self.labels
         pairs = int(np.count_nonzero(apart)) // 2
-        return bool(
-            (self.tests[:, apart].sum(axis=1) / 2 < _limits(self.freedom, pairs)).all()
-            and (self.swelling[apart].sum() / 2) ** 2 / pairs < _limits((1,), 1)[0]
-        )
+        if (self.tests[:, apart].sum(axis=1) / 2 > _limits(self.freedom, pairs)).any():
+            return False
+        # Sharp edges, once tilted among many columns, show in pairs only as a faint squeeze.
+        swelling = self.swelling[apart].sum() / 2 / pairs**0.5
+        if not (-1.9 if d > 3 else -3.1) < swelling < 3.1:
+            return False
+        if self.n < d + 3:
+            return True
+        # Bartlett's test: a column may follow the sum of many others, and none of them alone.
+        lost = log_determinant(self.correlations * ~apart) - log_determinant(self.correlations)
+        return bool((self.n - 1 - (2 * d + 5) / 6) * lost < _limits((1,), pairs)[0])
 
     @property
     def quiet(self) -> bool:
@@ -90,7 +98,7 @@ def screen(ranks: Integers, scores: Floats) -> Screen:
     tests, swelling, foretold = np.zeros((4, d, d)), np.zeros((d, d)), np.zeros((d, d))
     cells = (ranks * (bins / n)).astype(np.uint8)
     _test_pairs(cells, correlations, _shapes(bins), tests, swelling, foretold)
-    return Screen(n, (1, 2, 1, (bins - 1) ** 2), tests, swelling, foretold)
+    return Screen(n, (1, 2, 1, (bins - 1) ** 2), correlations[:d, :d], tests, swelling, foretold)
 
 
 @lru_cache(maxsize=256)
