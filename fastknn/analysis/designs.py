@@ -7,7 +7,8 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.samples.copies import group_rows
-from fastknn.samples.rounding import is_regular, tally
+from fastknn.samples.rounding import is_regular
+from fastknn.samples.tallies import tally
 
 _LEAST_DRAWS = 30  # fewer values than this are the levels of a factor
 _LEAST_REUSE = 1.5  # rows per value
