@@ -117,7 +117,8 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
     # Fitted values err downward when the fit smears a sharp structure. Plain KSG does too, and so
     # the higher is better; but given z, it may as well err upward.
     smeared = across.unfitted > 2 * noticeable if is_conditional else len(columns) > 2
-    may_be_low = mean_of(rest.local) > noticeable or (smeared and value > noticeable)
+    has_rest = mean_of(rest.local) > noticeable
+    may_be_low = has_rest or (smeared and value > noticeable)
     # They err upward when one side mends what a curved fit had missed inside the other.
     strained = across.unfitted > noticeable or any(column.curved for column in own)
     may_be_high = strained and value > noticeable
@@ -129,7 +130,8 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
     plain_value = mean_of(plain.local)
     if sides[0].at and sides[1].at and mean_of(rest.local) > _SIZABLE:
         at_limit |= is_saturated(plain, axes, k, theiler)
-    use_plain = may_be_low and plain_value > value
+    # If the fit left nothing, a slight lead is noise, and taking it would be a bias.
+    use_plain = may_be_low and plain_value > value + (0 if has_rest else noticeable)
     if may_be_high and plain_value < value:
         # Plain KSG has it right if it bounds the joint entropy more tightly...
         log_jacobian = sum(mean_of(c.log_slopes) for c in columns) - mean_of(_log_shrink(own, n))
@@ -144,7 +146,7 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
 
 def _fit_across(design: Design, sides: list[_Side], given: _Side, search: _Search) -> _Across:
     """Fit one side on the other, whichever way gains more."""
-    n = len(design.columns[0].ranks)
+    n, lead = len(design.columns[0].ranks), -np.inf
     best = nothing = _Across(None, [], 0.0, np.zeros(n), 0.0)
     for side, other in (sides, sides[::-1]):
         if side.at and other.at:
@@ -153,8 +155,10 @@ def _fit_across(design: Design, sides: list[_Side], given: _Side, search: _Searc
                 return nothing._replace(gain=np.inf)
             if any(column.changed for column in left):
                 local = _log_shrink(left, n) - _log_shrink(side.left, n)
-                if mean_of(local) > max(best.gain, _LEAST_GAIN):
-                    best = _Across(side, left, mean_of(local), local, 0.0)
+                # The entropies of a wider target are noisier, so it has to gain clearly more.
+                gain, handicap = mean_of(local), len(left) * _NOTICEABLE / math.sqrt(n) / 2
+                if gain > _LEAST_GAIN and gain - handicap > lead:
+                    best, lead = _Across(side, left, gain, local, 0.0), gain - handicap
     if best.target is None:
         return nothing
     labels = best.target.block.labels + given.block.labels
