@@ -125,6 +125,15 @@ def test_whole_numbers_that_differ_by_little(rng, spread):
     assert value == pytest.approx(np.log(spread / 3), abs=0.08)
 
 
+@both_methods
+def test_noise_of_arithmetic_makes_no_new_levels(rng, method):
+    steps = (0.2 * rng.normal(size=N + 1)).round(1)
+    changes, y = np.diff((100 + steps.cumsum()).round(1)), steps[1:] + 0.2 * rng.normal(size=N)
+    assert len(np.unique(changes)) > len(np.unique(steps))
+    expected = mutual_information(steps[1:], y, method=method)
+    assert mutual_information(changes, y, method=method) == pytest.approx(expected, abs=0.005)
+
+
 def test_many_ordered_scales_are_not_cut_into_strata(rng):
     trait = rng.normal(size=N)
     answers = np.round(trait[:, None] + rng.normal(size=(N, 8))).clip(-3, 3)

@@ -189,7 +189,9 @@ def _columns(sample: Joint, data: Data, settings: Settings) -> list[Column]:
         is_label = data.is_label[j] and settings.method not in (CLIPPED, KL)
         levels = None
         if is_label or (settings.method == AUTO and count * 2 * settings.k < n):
-            levels = find_levels(sample.tied[:, j], np.random.default_rng([settings.seed, j]))
+            # By the tally, since values that only arithmetic set apart are one level.
+            places = tally(sample.tied[:, j]).values.searchsorted(sample.tied[:, j], "right")
+            levels = find_levels(places, np.random.default_rng([settings.seed, j]))
         if count == 1:
             columns.append(Column(Axis(sample.ordered[j], sample.ordered[j], sample.order[j])))
         elif settings.method != AUTO:

@@ -26,7 +26,7 @@ class Levels(NamedTuple):
         return Levels(self.codes.take(shuffle.rows), self.size, self.axis.shuffled(shuffle))
 
 
-def find_levels(values: Floats, rng: np.random.Generator) -> Levels:
+def find_levels(values: Integers, rng: np.random.Generator) -> Levels:
     _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
     codes = first.argsort().argsort()[inverse]
     apart = codes * LEVEL_GAP + rng.random(len(codes)) * _LEVEL_WIDTH
