@@ -22,7 +22,7 @@ __all__ = ["bars", "interactions", "pairs", "pairwise"]
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # a $ in a name is no formula
 _MOST_ANNOTATED = 10  # columns
 _MOST_LABELLED = 60
-_INCHES_PER_LABEL = 0.2
+_INCHES_PER_LABEL, _INCHES_PER_LETTER = 0.2, 0.08
 _SEQUENTIAL, _DIVERGING = "Blues", "RdBu_r"
 
 
@@ -44,7 +44,9 @@ def bars(
         raise ValueError(f"the result has no {kind}: ask `sensitivity` for them")
     shown = indices if top is None else indices[: options.whole_number(top, "top")]
     labels, values, errors, _ = zip(*shown, strict=True)
-    ax = ax or _new_axes(6, max(2.5, 1 + 1.3 * _INCHES_PER_LABEL * len(shown)))
+    ax = ax or _new_axes(
+        5.5 + _label_room(labels), max(2.5, 1 + 1.3 * _INCHES_PER_LABEL * len(shown))
+    )
     lengths, places = _clipped(np.array(values), 1.2), range(len(shown))
     ax.barh(places, lengths, xerr=1.96 * np.nan_to_num(errors), color="#4292c6", capsize=2)
     for place in np.flatnonzero(np.isinf(values)).tolist():
@@ -98,7 +100,7 @@ def _heat_map(
     values: Floats, names: Sequence[Any], label: str, colors: str, ax: Axes | None
 ) -> Axes:
     count, shown = len(values), _clipped(values, 1)
-    side = max(4.2, 1.5 + _INCHES_PER_LABEL * min(count, _MOST_LABELLED))
+    side = max(4, 1 + _INCHES_PER_LABEL * min(count, _MOST_LABELLED)) + _label_room(names)
     ax = ax or _new_axes(side + 1.2, side)
     high = np.abs(np.nan_to_num(shown)).max() or 1.0
     palette = plt.get_cmap(colors).with_extremes(bad="0.85")
@@ -119,9 +121,13 @@ def _new_axes(width: float, height: float) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
+def _label_room(names: Sequence[Any]) -> float:
+    return _INCHES_PER_LETTER * max(len(str(name)) for name in names)
+
+
 def _clipped(values: Floats, room: float) -> Floats:
-    """With infinities at `room` times the largest finite size."""
-    limit = room * (np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0)
+    """With infinities at `room` times the largest finite size, or times 1 if that is less."""
+    limit = room * np.abs(values[np.isfinite(values)]).max(initial=1)
     return values.clip(-limit, limit)
 
 

@@ -104,8 +104,7 @@ def sensitivity(
     check_running(executor, progress)
     data = check_single(read_variables({"inputs": inputs, "outputs": outputs}, period))
     input_names = name_columns(data.tables[0], "X", names)
-    if names is not None:
-        data.tables[0] = data.tables[0]._replace(names=input_names)
+    data.tables[0] = data.tables[0]._replace(names=input_names)
     named, m = find_groups(groups, input_names, names), len(input_names)
     pairs = all_pairs(m) if order == 2 else None
     sets = list(dict.fromkeys([*((j,) for j in range(m)), *(pairs or []), *named.values()]))
