@@ -65,6 +65,7 @@ TIED = {
     "whole numbers": lambda rng: rng.integers(3, size=(N, 3)),
     "one rounded column": lambda rng: np.c_[rng.normal(size=N).round(), rng.normal(size=N)],
     "finely rounded": lambda rng: np.sort(rng.normal(size=N)).round(4),
+    "differences": lambda rng: np.diff((100 + rng.normal(size=N).round(1).cumsum()).round(1)),
     "heaped": lambda rng: np.where(rng.random(N) < 0.4, (x := rng.normal(0, 5, N)).round(), x),
     "copied rows": lambda rng: rng.choice(rng.normal(size=(N, 2)), N),
     "chain that sticks": lambda rng: rng.normal(size=(N, 3)).repeat(rng.geometric(0.4, N), 0),

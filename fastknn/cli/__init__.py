@@ -1,0 +1,60 @@
+"""The `fastknn` command, from parsed arguments to printed result or one-line error."""
+
+import io
+import re
+import sys
+import warnings
+from argparse import Namespace
+
+from fastknn.cli.commands import COMMANDS
+from fastknn.cli.files import read_sheet
+from fastknn.cli.pictures import blank_figure
+from fastknn.cli.report import as_json, as_text
+
+_EXTRAS = ("duckdb", "matplotlib")
+
+
+def run(arguments: Namespace) -> int:
+    """Do what the arguments ask, and return the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        print(_result(arguments))
+        return 0
+    except ModuleNotFoundError as error:
+        if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
+            raise
+        message = f"this needs {missing}: pip install 'fastknn[cli]'"
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (ValueError, TypeError, MemoryError) as error:
+        message = _in_command_terms(str(error) or "out of memory")
+    print("fastknn: error:", *message.splitlines(), file=sys.stderr)
+    return 1
+
+
+def _result(arguments: Namespace) -> str:
+    figure = blank_figure(arguments.plot) if arguments.plot else None
+    sheet = read_sheet(arguments)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        report = COMMANDS[arguments.command](sheet, arguments)
+        if figure is not None:
+            report.draw(figure)
+            figure.savefig(arguments.plot, dpi=150, bbox_inches="tight")
+    notes = [*report.notes, *(str(warning.message) for warning in caught)]
+    report = report._replace(notes=[*sheet.notes, *dict.fromkeys(map(_in_command_terms, notes))])
+    return as_json(report) if arguments.json else as_text(report)
+
+
+def _in_command_terms(message: str) -> str:
+    """The library speaks of keyword arguments, and counts rows from 0."""
+    message = re.sub(
+        r"\b(method|ties|nan_policy)='(\w+)'",
+        lambda found: f"--{found[1].replace('_', '-')} {found[2]}",
+        message,
+    )
+    message = re.sub(r" in row (\d+):", lambda at: f" in data row {int(at[1]) + 1}:", message)
+    return re.sub(
+        r"(column ('[^']*'|\d+)) of (x|y|given|table|target|inputs|outputs)\b", r"\1", message
+    )
