@@ -66,6 +66,7 @@ TIED = {
     "one rounded column": lambda rng: np.c_[rng.normal(size=N).round(), rng.normal(size=N)],
     "finely rounded": lambda rng: np.sort(rng.normal(size=N)).round(4),
     "differences": lambda rng: np.diff((100 + rng.normal(size=N).round(1).cumsum()).round(1)),
+    "few, wrapped": lambda rng: rng.normal(0, 3, 60).round(1) % 2.5,
     "heaped": lambda rng: np.where(rng.random(N) < 0.4, (x := rng.normal(0, 5, N)).round(), x),
     "copied rows": lambda rng: rng.choice(rng.normal(size=(N, 2)), N),
     "chain that sticks": lambda rng: rng.normal(size=(N, 3)).repeat(rng.geometric(0.4, N), 0),
@@ -116,6 +117,10 @@ def test_copies_of_rounded_rows_agree_within_the_standard_error(rng):
     found = distributed.entropy(in_blocks(x), full_output=True)
     assert abs(found.value - expected.value) < expected.stderr
     assert found.notes == expected.notes
+
+
+def test_long_tallies_are_shortened_without_harm(rng):
+    assert_as_on_one_machine(rng.normal(size=100_000).round(5))
 
 
 def test_any_chunks_will_do(rng):

@@ -1,7 +1,7 @@
 """How often each value of a column stands, counted in slices of its range."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,46 +9,45 @@ from fastknn.distributed.blocks import Sample
 from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.samples.rounding import is_regular
-from fastknn.samples.tallies import Tally, merge_noise, tally
+from fastknn.samples.tallies import Tally, merge_noise
 
 _BESIDE = 2  # the rules for ties look this many values to either side of a tied one
 _ENDS = 10  # and tell a lattice from a continuous column by whether it has this many values
-_ENOUGH_TO_JUDGE = 2**14
+_ENOUGH_TO_JUDGE = 2**14  # values
 
 
 class ColumnTally(NamedTuple):
     distinct: int
     commonest: float
-    slices: list[Later]  # of rows (value, count), without the values that are far from any tie
+    is_regular: bool
+    slices: list[Later]  # of rows (value, count); long ones lack the values far from any tie
 
     def whole(self) -> Later:
         """A `Tally` in which the rules for ties find just what they would in the full one."""
         return later(_join, self.slices)
 
-    def is_regular(self) -> bool:
-        heads = [piece[:_ENOUGH_TO_JUDGE] for piece in self.slices]
-        return fetch(later(_is_regular, later(_join, heads)))
-
 
 def tally_columns(sample: Sample) -> list[ColumnTally]:
-    pending = []
+    levels, pending = np.arange(1, sample.parts) / sample.parts, []
     for column in range(sample.d):
-        levels = np.arange(1, sample.parts) / sample.parts
         edges = np.quantile(
             sample.pilot[:, column], levels, weights=sample.stands_for, method="inverted_cdf"
         )
         counted = each(_count, sample.blocks, column=column)
         slices = each(_merge, shuffle(counted, partial(_slice_of, edges), sample.parts))
-        pending.append((each(_near_ties, slices), each(_summary, slices)))
+        short = each(_near_ties, slices)
+        heads = [piece[:_ENOUGH_TO_JUDGE] for piece in short]
+        pending.append((short, later(_judge, heads, each(_summary, slices))))
     kept = keep(pending)
+    verdicts = fetch([verdict for _, verdict in kept])
     return [
-        ColumnTally(sum(size for size, _, _ in found), max(found, key=lambda s: s[1])[2], slices)
-        for (slices, _), found in zip(kept, fetch([found for _, found in kept]), strict=True)
+        ColumnTally(distinct, commonest, regular, slices)
+        for (slices, _), (distinct, commonest, regular) in zip(kept, verdicts, strict=True)
     ]
 
 
 def _count(block: Floats, column: int) -> Floats:
-    return np.column_stack(tally(block[:, column])) if len(block) else np.empty((0, 2))
+    return np.column_stack(np.unique(block[:, column], return_counts=True))
 
 
 def _slice_of(edges: Floats, counted: Floats) -> Integers:
@@ -67,6 +66,8 @@ def _summary(counted: Floats) -> tuple[int, float, float]:
 
 
 def _near_ties(counted: Floats) -> Floats:
+    if len(counted) <= _ENOUGH_TO_JUDGE:
+        return counted
     wanted = counted[:, 1] > 1
     for _ in range(_BESIDE):
         wanted = wanted | np.roll(wanted, 1) | np.roll(wanted, -1)
@@ -77,9 +78,13 @@ def _near_ties(counted: Floats) -> Floats:
 def _join(slices: list[Floats]) -> Tally:
     values, counts = np.concatenate(slices).T
     values, counts = values.copy(), counts.astype(np.int64)
-    size = merge_noise(values, counts)
+    size = merge_noise(values, counts) if counts.max() > 1 else len(values)
     return Tally(values[:size], counts[:size])
 
 
-def _is_regular(distinct: Tally) -> bool:
-    return is_regular(distinct.values, distinct.counts)
+def _judge(heads: list[Floats], summaries: list[Any]) -> tuple[int, float, bool]:
+    """The first three fields of a `ColumnTally`."""
+    values, counts = _join(heads)
+    merged_as_noise = sum(map(len, heads)) - len(values)
+    distinct = sum(size for size, _, _ in summaries) - merged_as_noise
+    return distinct, max(summaries, key=lambda summary: summary[1])[2], is_regular(values, counts)

@@ -63,7 +63,7 @@ def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[in
 def _merge_copies(sample: Sample, finest: int, counted: ColumnTally) -> Sample | None:
     """The distinct rows with their counts, or None if rounding explains all repeats."""
     n, d = sample.n, sample.d
-    at_random = counted.distinct < n and not counted.is_regular()
+    at_random = not counted.is_regular
     if counted.distinct == n or not may_be_copies(at_random, d):
         return None
     merged = keep(_distinct_rows(each(_with_counts, sample.blocks), -1, sample.parts))
