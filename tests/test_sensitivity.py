@@ -115,18 +115,20 @@ def test_inputs_that_determine_the_output(rng):
         sensitivity(x, x[:, 0] ** 2, order=1)
 
 
-@pytest.mark.parametrize("scramble", [True, False])
-def test_a_saltelli_design_gives_the_right_indices(scramble):
+@pytest.mark.parametrize("scramble, in_order", [(True, True), (False, True), (True, False)])
+def test_a_saltelli_design_gives_the_right_indices(rng, scramble, in_order):
     points = qmc.Sobol(6, scramble=scramble, seed=0).random(2**14)[2**13 :]
     x = saltelli(*np.split((2 * points - 1) * np.pi, 2, axis=1))
+    x = x if in_order else rng.permutation(x)
     result = sensitivity(x, ishigami(x), order=1)
+    assert 16_000 < result.n <= 2**14
     np.testing.assert_allclose(result.single, ISHIGAMI, atol=0.04)
     assert "Saltelli" in result.notes[0]
 
 
 def test_a_small_saltelli_design_is_refused(rng):
     x = saltelli(ishigami.sample(64, rng), ishigami.sample(64, rng))
-    with pytest.raises(ValueError, match="128 rows share none.*Latin hypercube"):
+    with pytest.raises(ValueError, match="128 rows share no draw.*Latin hypercube"):
         sensitivity(x, ishigami(x))
 
 
@@ -179,3 +181,8 @@ def test_derivatives_need_a_finite_point_and_model():
         local_sensitivity(np.sin, [1, np.nan])
     with pytest.raises(ValueError, match="no derivatives"):
         local_sensitivity(lambda x: np.inf, [1])
+
+
+def test_groups_may_come_from_a_generator(runs):
+    groups = (pair for pair in [("a", "b"), (2, 0)])
+    assert list(sensitivity(*runs, order=1, groups=groups).groups) == ["a, b", "a, c"]

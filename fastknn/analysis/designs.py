@@ -16,6 +16,31 @@ _BEYOND_CHANCE = 10
 _LEAST_SHARE = 0.05  # of the pairs of rows that agree in one input, those that agree in another
 
 
+def rows_from_blocks(inputs: Floats) -> Integers | None:
+    """If the rows come in blocks that only mix their first and last, as SALib's do: two of each.
+
+    This also holds where values cannot tell, since an unscrambled sequence repeats them by itself.
+    """
+    n, m = inputs.shape
+    for size in range(4, min(2 * m + 2, n // _LEAST_DRAWS) + 1):
+        blocks = inputs[: n // size * size].reshape(-1, size, m)
+        first, last = blocks[:, :1], blocks[:, -1:]
+        if ((blocks == first) | (blocks == last)).all() and np.mean(first != last) > 0.5:
+            drawn = sum(len(np.unique(column)) >= _LEAST_DRAWS for column in first[:, 0].T)
+            if drawn >= 2:
+                return _opposite_rows(blocks)
+    return None
+
+
+def _opposite_rows(blocks: Floats) -> Integers:
+    """Two rows of each block that share nothing. Varying the choice blurs a Sobol lattice."""
+    is_first = (blocks == blocks[:, :1]).all(axis=0)  # by place in the block, and column
+    is_first = is_first[:, ~is_first[-1]]
+    choices = np.argwhere(np.triu((is_first[:, None] != is_first).all(axis=2)))
+    chosen = np.random.default_rng(0).choice(choices, len(blocks))
+    return (blocks.shape[1] * np.arange(len(blocks))[:, None] + chosen).reshape(-1)
+
+
 def independent_rows(inputs: Floats) -> Integers | None:
     """Rows of which no two share a draw; or None if the inputs do not reuse their draws."""
     tallies = [tally(column) for column in inputs.T]

@@ -36,9 +36,10 @@ def find_groups(groups: Any, names: tuple[Any, ...], problem: Any) -> dict[Any, 
                 groups.setdefault(member_of[name], []).append(name)
     if isinstance(groups, Mapping):
         return {name: _positions(members, names) for name, members in groups.items()}
-    if isinstance(groups, str) or not all(_is_list(members) for members in groups):
+    lists = list(groups) if _is_list(groups) else [groups]
+    if not all(_is_list(members) for members in lists):
         raise TypeError("groups must map names to lists of inputs, such as {'rates': ['a', 'b']}")
-    found = [_positions(members, names) for members in groups]
+    found = [_positions(members, names) for members in lists]
     return {", ".join(str(names[j]) for j in positions): positions for positions in found}
 
 

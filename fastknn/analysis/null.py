@@ -22,8 +22,7 @@ from fastknn.measures.named_information import KSG, KSG2, Settings
 from fastknn.measures.prepared import Variable, information, shuffled
 from fastknn.search.sorting import sort_with_order
 
-_MOST_PER_TASK = 64
-_ROWS_PER_TASK = 2**18
+_SMALL_PER_TASK = 64
 _ROUNDING = 1e-12
 _SORTING = Lock()
 
@@ -132,7 +131,7 @@ def constant(n: int) -> Column:
 
 def split(n_resamples: int, rows: int) -> list[range]:
     """Number 0, the data itself, and the surrogates, in tasks of a fraction of a second."""
-    size = max(1, min(_MOST_PER_TASK, _ROWS_PER_TASK // rows))
+    size = _SMALL_PER_TASK if rows <= MOST_ROWS else 1
     return [range(at, min(at + size, n_resamples + 1)) for at in range(0, n_resamples + 1, size)]
 
 

@@ -14,7 +14,7 @@ from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
 
 # Above this, one estimate keeps all threads busy by itself, and can be interrupted as it runs.
-_MOST_ROWS_SIDE_BY_SIDE = 100_000
+_MOST_ROWS_SIDE_BY_SIDE = 50_000
 _HEARTBEAT = 0.1  # seconds; on Windows, a wait without a limit does not hear Ctrl-C
 
 Store = Mapping[Any, Any]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.analysis.designs import independent_rows
+from fastknn.analysis.designs import independent_rows, rows_from_blocks
 from fastknn.analysis.indices import Sensitivity
 from fastknn.analysis.naming import find_groups, name_columns
 from fastknn.analysis.running import Runner, all_pairs, check_running
@@ -20,7 +20,7 @@ from fastknn.measures.prepared import Data, Prepared, make_settings, prepare, re
 from fastknn.measures.reporting import LOWER_BOUND, sample_notes
 from fastknn.samples import options
 
-_LEAST_INDEPENDENT_ROWS = 200
+_LEAST_SALTELLI_ROWS = 2000  # with half as many, indices were off by up to 0.1
 _MOST_LISTED = 5
 
 
@@ -151,21 +151,24 @@ def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[Prepared, list
     notes = sample_notes(sample, settings)
     if settings.ties != options.SPREAD or (sample.levels[:m] == sample.size).any():
         return sample, notes
-    values = distinct_values(sample)
-    rows = independent_rows(values[:, :m].compress(np.logical_not(data.is_label[:m]), axis=1))
+    values = np.concatenate([table.values for table in data.tables], axis=1)
+    if (rows := rows_from_blocks(data.tables[0].values)) is None:
+        values = distinct_values(sample)
+        rows = independent_rows(values[:, :m].compress(np.logical_not(data.is_label[:m]), axis=1))
+    elif len(rows) < _LEAST_SALTELLI_ROWS:
+        raise ValueError(
+            f"inputs is a Saltelli design, of which only {len(rows)} rows share no draw and can be "
+            f"used: give it N >= {_LEAST_SALTELLI_ROWS // 2}, or better, draw every row afresh, at "
+            "random or by Latin hypercube (SALib.sample.latin)"
+        )
     if rows is None:
         return sample, notes
-    reuse = (
-        f"the inputs reuse their draws, as a Saltelli design does, and {len(rows)} rows share none"
+    sample = prepare(with_values(data, values[rows]), settings, omit)
+    note = (
+        f"the inputs reuse their draws, as in a Saltelli design, so only {len(rows)} rows that "
+        "share none were used: fresh draws for every run would give smaller errors"
     )
-    if len(rows) < _LEAST_INDEPENDENT_ROWS:
-        raise ValueError(
-            f"{reuse}, which is too few: draw every row afresh, at random, by Latin hypercube "
-            "(SALib.sample.latin) or from a plain Sobol sequence (scipy.stats.qmc.Sobol)"
-        )
-    sample = prepare(with_values(data, values[rows]), settings)
-    advice = "only those were used, so fresh draws for every run would give smaller errors"
-    return sample, [f"{reuse}: {advice}", *sample_notes(sample, settings)]
+    return sample, [note, *sample_notes(sample, settings)]
 
 
 def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any) -> list[str]:
