@@ -1,4 +1,9 @@
-"""Entropy of a sample that no single machine can hold, on Dask: `pip install 'fastknn[dask]'`."""
+"""Entropy of a sample that no single machine can hold, on Dask."""
+
+try:
+    import dask.array  # noqa: F401
+except ImportError as error:
+    raise ImportError("fastknn.distributed needs Dask: pip install 'fastknn[dask]'") from error
 
 from fastknn.distributed.measure import entropy
 
