@@ -105,8 +105,8 @@ def main():
         figure, axes = panels(2, 2)
         for ax, (name, correlation) in zip(axes.flat, cases, strict=True):
             boxes_against_size(ax, LAWS[name](4, correlation))
-            ax.set_title(f"{title(name, correlation)}, d = 4")
-        save(figure, f"{file}_against_size", "rows n", "error (nats)", methods)
+            ax.set_title(title(name, correlation))
+        save(figure, f"{file}_against_size", "rows n", "error at d = 4 (nats)", methods)
 
     figure, axes = panels(1, 3)
     cases = [("uniform", 0), ("Beta(3, 1)", 0.5), ("exponential", 0.5)]
