@@ -21,7 +21,7 @@ class AgainstDimension(_Errors):
     """At n=2000."""
 
     param_names = ["d", "method", "family"]
-    params = [[2, 5, 10, 20], list(METHODS), list(FAMILIES)]
+    params = [[2, 5, 10, 20], sorted(METHODS), list(FAMILIES)]
 
     def setup(self, d, method, family):
         self.trials = run_trials(method, family, 2000, d, samples=10)
@@ -31,7 +31,7 @@ class AgainstSize(_Errors):
     """At d=10."""
 
     param_names = ["n", "method", "family"]
-    params = [[200, 1000, 10_000], list(METHODS), list(FAMILIES)]
+    params = [[200, 1000, 10_000], sorted(METHODS), list(FAMILIES)]
 
     def setup(self, n, method, family):
         self.trials = run_trials(method, family, n, 10, samples=10)
@@ -43,7 +43,7 @@ class Overall:
     unit = "nats"
     timeout = 300
     param_names = ["method"]
-    params = [list(METHODS)]
+    params = [sorted(METHODS)]
 
     def track_mean_rmse(self, method):
         return float(np.mean([run_trials(method, f, 1000, 5, samples=5).rmse for f in FAMILIES]))

@@ -112,21 +112,20 @@ def _best_map(sample: Sample, plain: _Entry, k: int, lone_pair: bool) -> tuple[_
     best = plain
     for stage in stages[: 2 if resolved else 3]:
         best = lowest(best, *(_Entry(start(pilot), start) for start in stage))
-        if _settled(best.description, baseline.description):
+        if _settled(best.description, baseline.description, stage is not stages[0]):
             return best, True
     if not resolved and best is not plain:
         best = _finished(best, k)
     return lowest(baseline, best), resolved or not ample
 
 
-def _settled(description: Description, baseline: Description) -> bool:
+def _settled(description: Description, baseline: Description, edges_tried: bool) -> bool:
     """Whether nothing is left to explain, by the screen and by the neighbours."""
     residual = description.residual
-    return (
-        residual is not None
-        and description.value < baseline.cost + 2 / residual.n**0.5
-        and residual.screen.quiet
-    )
+    if residual is None or description.value > baseline.cost + 2 / residual.n**0.5:
+        return False
+    screen = residual.screen
+    return not screen.forest and not screen.linked and (edges_tried or not screen.squeezed)
 
 
 def _finished(entry: _Entry, k: int) -> _Entry:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from fastknn.estimators.auto.algebra import log_determinant, moments
@@ -50,24 +51,41 @@ class Screen:
         return [np.flatnonzero(self.labels == label) for label in sorted(set(self.labels.tolist()))]
 
     @cached_property
-    def separate(self) -> bool:
-        """Whether there are several groups, without even a weak dependence spread among them."""
+    def linked(self) -> bool:
+        """Whether a weak dependence is spread over the pairs that lie across groups."""
         d = len(self.swelling)
         if len(self.forest) == d - 1 or d == 2:
-            return not self.forest
-        apart = self.labels[:, None] != self.labels
-        pairs = int(np.count_nonzero(apart)) // 2
+            return False
+        apart, pairs = self._across
         if (self.tests[:, apart].sum(axis=1) / 2 > _limits(self.freedom, pairs)).any():
-            return False
-        # Sharp edges, once tilted among many columns, show in pairs only as a faint squeeze.
-        swelling = self.swelling[apart].sum() / 2 / pairs**0.5
-        if not (-1.9 if d > 3 else -3.1) < swelling < 3.1:
-            return False
-        if self.n < d + 3:
             return True
+        if self._swelling_across**2 > _limits((1,), 1)[0]:
+            return True
+        if self.n < d + 3:
+            return False
         # Bartlett's test: a column may follow the sum of many others, and none of them alone.
         lost = log_determinant(self.correlations * ~apart) - log_determinant(self.correlations)
-        return bool((self.n - 1 - (2 * d + 5) / 6) * lost < _limits((1,), pairs)[0])
+        return not (self.n - 1 - (2 * d + 5) / 6) * lost < _limits((1,), pairs)[0]
+
+    @property
+    def squeezed(self) -> bool:
+        """A hint, and all that pairs show, of sharp edges that are tilted among many columns."""
+        return len(self.swelling) > 3 and self._swelling_across < -1.9
+
+    @property
+    def separate(self) -> bool:
+        """Whether there are several groups, and no sign of dependence between them."""
+        return len(self.forest) < len(self.swelling) - 1 and not self.linked and not self.squeezed
+
+    @cached_property
+    def _across(self) -> tuple[NDArray[np.bool_], int]:
+        apart = self.labels[:, None] != self.labels
+        return apart, int(np.count_nonzero(apart)) // 2
+
+    @cached_property
+    def _swelling_across(self) -> float:
+        apart, pairs = self._across
+        return float(self.swelling[apart].sum() / 2 / max(pairs, 1) ** 0.5)
 
     @property
     def quiet(self) -> bool:
