@@ -17,48 +17,8 @@ _K = 4  # no more than the gaps in the widest window of the smallest sample
 _BY_CHANCE = 2.0  # over √n: four standard deviations of the difference between the two estimates
 
 
-def spacing_entropy(
-    ordered: Floats,
-    order: Integers,
-    local: Floats,
-    ranks: Integers,
-    low: float = -np.inf,
-    high: float = np.inf,
-    resolution: float = 0.0,
-) -> int:
-    """Fill `local` and `ranks` for a column whose rows `order` hold the values `ordered`.
-
-    No window counts as narrower than `resolution`. Returns the number of gaps that are 0,
-    or n if a whole window is.
-    """
-    n = len(ordered)
-    # A bound serves as one more sorted value, unless the sample stops well short of it.
-    inner = min(_GAPS_TO_A_BOUND, n - 1)
-    if low > -np.inf and ordered[0] - low > ordered[inner] - ordered[0]:
-        low = -np.inf
-    if high < np.inf and high - ordered[-1] > ordered[-1] - ordered[-1 - inner]:
-        high = np.inf
-    return _fill(ordered, order, low, high, resolution, _log_shares(n), local, ranks)
-
-
-@lru_cache(maxsize=64)
-def _log_shares(n: int) -> Floats:
-    """The mean log probability within 0, 1, 2, ... gaps, up to the widest window."""
-    reach = 1 + round(n ** (1 / 3) / 2)
-    return np.asarray(digamma(np.maximum(np.arange(2 * reach + 1), 1)) - digamma(n + 1))
-
-
-@inlined
-def _window(rank: int, n: int, reach: int) -> tuple[int, int]:
-    """Windows narrow towards the ends, where the density changes fastest."""
-    reach = max(1, min(reach, min(rank, n - 1 - rank) // 3))
-    # The extreme values enter their own windows only, so that one outlier counts once.
-    margin = int(0 < rank < n - 1 and n > 3)
-    return max(rank - reach, margin), min(rank + reach, n - 1 - margin)
-
-
 @kernel
-def _fill(
+def spacing_entropy(
     ordered: Floats,
     order: Integers,
     low: float,
@@ -68,7 +28,18 @@ def _fill(
     local: Floats,
     ranks: Integers,
 ) -> int:
+    """Fill `local` and `ranks` for a column whose rows `order` hold the values `ordered`.
+
+    No window counts as narrower than `resolution`. Returns the number of gaps that are 0,
+    or n if a whole window is.
+    """
     n, reach = len(ordered), len(log_shares) // 2
+    # A bound serves as one more sorted value, unless the sample stops well short of it.
+    inner = min(_GAPS_TO_A_BOUND, n - 1)
+    if ordered[0] - low > ordered[inner] - ordered[0]:
+        low = -np.inf
+    if high - ordered[-1] > ordered[-1] - ordered[-1 - inner]:
+        high = np.inf
     values, edge = np.empty(n), min(3 * reach, (n + 1) // 2)
     ties = empty = 0
     # Away from the ends all windows are alike, which lets this loop vectorise.
@@ -98,6 +69,22 @@ def _fill(
     for rank in range(n):
         local[unsigned(order[rank])], ranks[unsigned(order[rank])] = values[rank], rank
     return n if empty else ties
+
+
+@lru_cache(maxsize=64)
+def window_shares(n: int) -> Floats:
+    """The mean log probability within 0, 1, 2, ... gaps, up to the widest window."""
+    reach = 1 + round(n ** (1 / 3) / 2)
+    return np.asarray(digamma(np.maximum(np.arange(2 * reach + 1), 1)) - digamma(n + 1))
+
+
+@inlined
+def _window(rank: int, n: int, reach: int) -> tuple[int, int]:
+    """Windows narrow towards the ends, where the density changes fastest."""
+    reach = max(1, min(reach, min(rank, n - 1 - rank) // 3))
+    # The extreme values enter their own windows only, so that one outlier counts once.
+    margin = int(0 < rank < n - 1 and n > 3)
+    return max(rank - reach, margin), min(rank + reach, n - 1 - margin)
 
 
 @kernel

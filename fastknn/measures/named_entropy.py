@@ -32,10 +32,8 @@ from fastknn.search.index import (
     in_row_order,
     kth_distances,
     kth_distances_by_lanes,
+    suits_lanes,
 )
-
-_QUICK_ROWS, _QUICK_COLUMNS = 4096, 4
-_QUICK_ITEMS = 5000
 
 
 class Outcome(NamedTuple):
@@ -79,9 +77,8 @@ def estimate_frames(start: int, stop: int, frames: Floats, recipe: Recipe, value
 
 def is_small(x: Floats, recipe: Recipe) -> bool:
     """Whether the steps of `named_entropy` would cost Python about as much as the search."""
-    n, d = x.shape
-    fits = n * d <= _QUICK_ITEMS or n <= _QUICK_ROWS and d <= _QUICK_COLUMNS
-    return fits and d > 1 and not recipe.rescale and recipe.ties != RAISE
+    plain = not recipe.rescale and recipe.ties != RAISE
+    return plain and x.shape[1] > 1 and suits_lanes(*x.shape)
 
 
 @kernel

@@ -13,7 +13,7 @@ from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, unsigned
 from fastknn.jit.vectors import LANES, load, max_lane
 from fastknn.search.halving import CELL, arrange
-from fastknn.search.regions import deal
+from fastknn.search.regions import ONE_REGION, deal
 
 LOW, HIGH = 0, 1
 BEGIN, END, CHILD, PARENT = range(4)
@@ -35,6 +35,16 @@ class Grid(NamedTuple):
 @portable
 def build_grid(x: Floats) -> Grid:
     """Index a finite (n, d) sample. The grid is the same at any number of threads."""
+    return _build_in_one_call(x) if len(x) <= ONE_REGION else _build(x)
+
+
+@kernel
+def _build_in_one_call(x: Floats) -> Grid:
+    return _build(x)
+
+
+@portable
+def _build(x: Floats) -> Grid:
     n, d = x.shape
     points, rows = np.empty((n + CELL, d)), np.empty(n + CELL, np.int32)
     edges = deal(x, points, rows)

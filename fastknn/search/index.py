@@ -71,6 +71,11 @@ def kth_distances(index: Grid, k: int, metric: Metric) -> Floats:
     return radii
 
 
+def suits_lanes(n: int, d: int) -> bool:
+    """Whether Python's steps would cost about as much as the search, and the sieve gain little."""
+    return n * d <= 5000 or n <= 4096 and d < _SIEVE_FROM
+
+
 @portable
 def kth_distances_by_lanes(team: Team, grid: Grid, k: int, metric: Metric) -> Floats:
     """`kth_distances` of a small sample, for compiled code that has been given threads."""

@@ -11,6 +11,7 @@ from fastknn.jit.vectors import LANES
 from fastknn.search.halving import halve, new_ordering
 
 REGION_ROWS = 8192
+ONE_REGION = REGION_ROWS // 2  # up to so many rows are not dealt at all
 _MOST_LEVELS = 12  # more regions would be more places to write to than the cache can follow
 _DRAWS_PER_REGION = 32
 _STRIPE_ROWS_PER_REGION = 128
@@ -28,13 +29,13 @@ class _Cuts(NamedTuple):
 def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
     """Copy `x` into `points` region by region, note each row's origin, and return the edges."""
     n = len(x)
-    if n <= REGION_ROWS // 2:
+    if n <= ONE_REGION:
         return _one_region(x, points, rows)
     levels = 2  # at least enough pieces for a few threads
     while REGION_ROWS << levels < n and levels < _MOST_LEVELS:
         levels += 1
     regions = 1 << levels
-    stripe = max(_STRIPE_ROWS_PER_REGION * regions, REGION_ROWS // 2)
+    stripe = max(_STRIPE_ROWS_PER_REGION * regions, ONE_REGION)
     stripes = (n + stripe - 1) // stripe
     cuts = _Cuts(np.empty(regions, np.uint32), np.empty(regions))
     labels = np.empty(n, np.uint16)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import ordered_bits, unsigned
 
@@ -17,21 +17,27 @@ def sort_with_order(column: Floats) -> tuple[Floats, Integers]:
     bits of its value, and the few rows that this misplaces are mended afterwards.
     """
     n = len(column)
-    row_bits = 1
-    while row_bits < n:
-        row_bits = 2 * row_bits + 1
     keys, values, order = np.empty(n, np.int64), np.empty(n), np.empty(n, np.int32)
-    _pack(0, n, column, row_bits, keys)
+    pack_keys(0, n, column, keys)
     keys.sort()
-    _unpack(0, n, keys, row_bits, column, values, order)
-    if _mend(values, order):
+    unpack_keys(0, n, keys, column, values, order)
+    if mend(values, order):
         return values, order
     again = np.argsort(values, kind="mergesort")
     return values[again], order[again]
 
 
+@inlined
+def _row_bits(n: int) -> int:
+    bits = 1
+    while bits < n:
+        bits = 2 * bits + 1
+    return bits
+
+
 @parallel(grain=32768)
-def _pack(start: int, stop: int, column: Floats, row_bits: int, keys: Integers) -> None:
+def pack_keys(start: int, stop: int, column: Floats, keys: Integers) -> None:
+    row_bits = _row_bits(len(column))
     a, b, c = column[0], column[len(column) // 2], column[-1]
     origin = max(min(a, b), min(max(a, b), c))  # else a large offset would fill the leading bits
     for i in range(unsigned(start), unsigned(stop)):
@@ -39,22 +45,17 @@ def _pack(start: int, stop: int, column: Floats, row_bits: int, keys: Integers) 
 
 
 @parallel(grain=16384)
-def _unpack(
-    start: int,
-    stop: int,
-    keys: Integers,
-    row_bits: int,
-    column: Floats,
-    values: Floats,
-    order: Integers,
+def unpack_keys(
+    start: int, stop: int, keys: Integers, column: Floats, values: Floats, order: Integers
 ) -> None:
+    row_bits = _row_bits(len(column))
     for i in range(unsigned(start), unsigned(stop)):
         order[i] = keys[i] & row_bits
         values[i] = column[unsigned(keys[i] & row_bits)]
 
 
 @kernel
-def _mend(values: Floats, order: Integers) -> bool:
+def mend(values: Floats, order: Integers) -> bool:
     """Insertion sort, which gives up if there is much to do."""
     moves_left = _MOVES_PER_VALUE * len(values)
     for i in range(1, len(values)):

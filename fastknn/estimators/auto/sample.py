@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fastknn.estimators.auto.frame import Frame
 from fastknn.estimators.auto.screen import Screen, screen
-from fastknn.estimators.spacings import spacing_entropy
+from fastknn.estimators.spacings import spacing_entropy, window_shares
 from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.jit.scalars import scramble
-from fastknn.search.sorting import sort_with_order
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import scramble, unsigned
+from fastknn.search.sorting import mend, pack_keys, sort_with_order, unpack_keys
 
 NORMAL_ENTROPY = 0.5 * float(np.log(2 * np.pi * np.e))
 _ROUNDING = 1e-15  # of columns that were computed from others of about unit scale
+_UNSORTED = -1
 
 
 @dataclass
@@ -32,17 +34,25 @@ class Sample:
     def of(cls, columns: Floats, bounds: Floats | None = None, derived: bool = False) -> Self:
         """`bounds` has a (low, high) for each column. `derived` columns carry rounding errors."""
         d, n = columns.shape
-        at = knot_ranks(n)
-        sample = cls(columns, np.empty((d, n), np.int32), np.empty((d, n)), np.empty((d, len(at))))
-        for j in range(d):
-            ordered, order = sort_with_order(columns[j])
-            low, high = (-np.inf, np.inf) if bounds is None else bounds[j]
-            resolution = _ROUNDING if derived else 0.0
-            ties = spacing_entropy(
-                ordered, order, sample.marginals[j], sample.ranks[j], low, high, resolution
-            )
-            sample.knots[j], sample.ties = ordered[at], max(sample.ties, ties)
-        return sample
+        at, ties = knot_ranks(n), np.empty(d, np.int64)
+        ranks, marginals, knots = (
+            np.empty((d, n), np.int32),
+            np.empty((d, n)),
+            np.empty((d, len(at))),
+        )
+        bounds = _open_bounds(d) if bounds is None else bounds
+        rule, results = (
+            (bounds, _ROUNDING * derived, window_shares(n), at),
+            (ranks, marginals, knots, ties),
+        )
+        keys = marginals.view(np.int64)  # each column's keys are read before its values are written
+        _pack_columns(columns, keys)
+        keys.sort()
+        _read_columns(0, d, columns, keys, rule, results)
+        for column, count in enumerate(ties.tolist()):
+            if count == _UNSORTED:
+                _read_sorted(*sort_with_order(columns[column]), column, rule, results)
+        return cls(columns, ranks, marginals, knots, max(ties.tolist()))
 
     @property
     def d(self) -> int:
@@ -95,7 +105,7 @@ class Sample:
     def lots(self) -> Floats:
         """A uniform number for each row, whatever the units and the order of rows and columns."""
         lots = np.empty(self.n)
-        _draw_lots(self.ranks, lots)
+        _draw_lots(0, self.n, self.ranks, lots)
         return lots
 
     @property
@@ -140,11 +150,50 @@ def _score_table(n: int) -> Floats:
 _small_score_table = lru_cache(maxsize=16)(_score_table)
 
 
+@lru_cache(maxsize=64)
+def _open_bounds(d: int) -> Floats:
+    return np.tile([-np.inf, np.inf], (d, 1))
+
+
 @kernel
-def _draw_lots(ranks: Integers, lots: Floats) -> None:
+def _pack_columns(columns: Floats, keys: Integers) -> None:
+    for column in range(len(columns)):
+        pack_keys(0, columns.shape[1], columns[column], keys[column])
+
+
+@parallel(grain=1)
+def _read_columns(
+    start: int, stop: int, columns: Floats, keys: Integers, rule: Any, results: Any
+) -> None:
+    """The rest of `sort_with_order`, and the spacings, for several columns at once."""
+    n = columns.shape[1]
+    ordered, order = np.empty(n), np.empty(n, np.int32)
+    for column in range(start, stop):
+        unpack_keys(0, n, keys[column], columns[column], ordered, order)
+        results[3][column] = _UNSORTED
+        if mend(ordered, order):
+            _read_sorted(ordered, order, column, rule, results)
+
+
+@kernel
+def _read_sorted(ordered: Floats, order: Integers, column: int, rule: Any, results: Any) -> None:
+    (bounds, resolution, shares, at), (ranks, marginals, knots, ties) = rule, results
+    low, high = bounds[column, 0], bounds[column, 1]
+    ties[column] = spacing_entropy(
+        ordered, order, low, high, resolution, shares, marginals[column], ranks[column]
+    )
+    for knot in range(len(at)):
+        knots[column, knot] = ordered[at[knot]]
+
+
+@parallel(grain=16384)
+def _draw_lots(start: int, stop: int, ranks: Integers, lots: Floats) -> None:
     d, n = ranks.shape
-    for i in range(n):
-        total = 0
-        for j in range(d):
-            total += scramble(abs(2 * ranks[j, i] - n + 1)) >> 24
-        lots[i] = scramble(total) * 2.0**-63
+    rows = range(unsigned(start), unsigned(stop))
+    for i in rows:
+        lots[i] = 0.0
+    for j in range(d):
+        for i in rows:
+            lots[i] += scramble(abs(2 * ranks[j, i] - n + 1)) >> 24  # whole numbers, so exact
+    for i in rows:
+        lots[i] = scramble(int(lots[i])) * 2.0**-63
