@@ -3,10 +3,7 @@
 from functools import partial
 from itertools import combinations
 
-import ennemi
-import infomeasure
 import numpy as np
-from tigramite.independence_tests.cmiknn import CMIknn
 
 import fastknn
 from benchmarks.analysis import factor_table, model_runs
@@ -16,22 +13,33 @@ RESAMPLES = 999
 
 
 def infomeasure_test(x, y):
+    import infomeasure
+
     estimator = infomeasure.estimator(x, y, measure="mi", approach="ksg", k=4)
     return estimator.statistical_test(n_tests=RESAMPLES, method="permutation_test")
 
 
 def tigramite_test(x, y, z):
     """With our k. Its own default, a fifth of the rows, is several times slower."""
+    from tigramite.independence_tests.cmiknn import CMIknn
+
     return CMIknn(knn=4, sig_samples=RESAMPLES).run_test_raw(x[:, None], y[:, None], z)
 
 
 def infomeasure_loop(inputs, outputs):
+    import infomeasure
+
     columns = range(inputs.shape[1])
     for members in [*combinations(columns, 1), *combinations(columns, 2)]:
         infomeasure.mutual_information(inputs[:, members], outputs, approach="ksg", k=4)
 
 
 def races():
+    # ASV imports this module even where no peer is installed. Loading them here keeps it untimed.
+    import ennemi
+    import infomeasure  # noqa: F401
+    import tigramite.independence_tests.cmiknn  # noqa: F401
+
     table = factor_table(5000, 50)
     peers = {"ennemi": partial(ennemi.pairwise_mi, table, k=4)}
     yield Race("pairwise_mi, 50 columns, n=5000", partial(fastknn.pairwise_mi, table), peers, 10)
