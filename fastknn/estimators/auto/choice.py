@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.estimators.auto.chain import chain
-from fastknn.estimators.auto.clusters import clusters
+from fastknn.estimators.auto.clusters import Mixture, clusters, find_mixture
 from fastknn.estimators.auto.copula import copula
 from fastknn.estimators.auto.description import Describe, Description, lowest
 from fastknn.estimators.auto.linear import sources, whitened
@@ -19,8 +19,8 @@ from fastknn.jit.compiling import Integers
 _DEEPEST_CLUSTERS = 2
 _ROWS_PER_COLUMN = 10  # with fewer, a fit beyond correlations mostly follows noise
 _FEWEST_ROWS = 6
-_STAGES: list[list[Describe]] = [[copula, whitened], [radial, sources], [chain]]
-_STAGES_ON_RANKS: list[list[Describe]] = [[copula], [], [chain]]
+_REFINING_GAIN = 5.0  # over √n: the most by which refining a rough fit is expected to lower it
+_CLEARLY_APART = 0.005  # clusters that overlap less need no curves through them
 
 
 class _Entry(NamedTuple):
@@ -71,7 +71,7 @@ def groups(sample: Sample, columns: list[Integers], describe: Describe) -> Descr
 def _contest(sample: Sample, k: int, depth: int) -> _Entry:
     """Choose among descriptions of the sample's pilot."""
     pilot, screen = sample.pilot, sample.screen
-    plain = _Entry(marginals(pilot), marginals)
+    plain = _entry(marginals, pilot)
     if screen.quiet:
         return _finished(plain, k) if pilot is sample else plain
     several = sum(len(group) > 1 for group in screen.groups) > 1
@@ -79,44 +79,74 @@ def _contest(sample: Sample, k: int, depth: int) -> _Entry:
     split = partial(groups, columns=screen.groups, describe=apart)
     if screen.separate:
         whole = _Entry(joint(plain.description, k), marginals, joint)
-        return lowest(whole, _Entry(split(pilot), split))
+        return lowest(whole, _entry(split, pilot))
 
-    best, final = _best_map(sample, plain, k, lone_pair=sample.d == 2 and depth == 0)
-    if final:
-        return best
-    # Pairs across two groups are not separate evidence, so their sum raises false alarms.
-    if screen.forest and len(screen.groups) > 1:
-        best = lowest(best, _Entry(split(pilot), split))
-    if sample.frame.usable and depth < _DEEPEST_CLUSTERS:
-        within, otherwise = partial(describe, k=k, depth=depth + 1), best.start
-        if mixture := clusters(pilot, within, best.cost):
-            best = lowest(best, _Entry(mixture, lambda s: clusters(s, within) or otherwise(s)))
-    return best
-
-
-def _best_map(sample: Sample, plain: _Entry, k: int, lone_pair: bool) -> tuple[_Entry, bool]:
-    """The best description of all rows and columns at once, and whether to look no further."""
-    pilot = sample.pilot
     baseline = _finished(plain, k)
     # Neighbours resolve a pair but for its edges, unless it is very thin. They are not trusted
     # so far with a part of a sample, since the small errors of many parts add up.
+    lone_pair = sample.d == 2 and depth == 0
     resolved = lone_pair and plain.cost - baseline.cost < 0.5 * np.log(sample.n) - 2.3
     if pilot.n < pilot.d + 4 or (resolved and pilot is not sample):
-        return baseline, True
-    ample = pilot.n >= _ROWS_PER_COLUMN * max(pilot.d, 5)
-    stages = _STAGES if sample.frame.usable else _STAGES_ON_RANKS
-    if not ample:
-        stages = (
-            [stages[0], [radial]] if stages is _STAGES and pilot.n > 4 * pilot.d else stages[:1]
-        )
-    best = plain
-    for stage in stages[: 2 if resolved else 3]:
-        best = lowest(best, *(_Entry(start(pilot), start) for start in stage))
-        if _settled(best.description, baseline.description, stage is not stages[0]):
-            return best, True
-    if not resolved and best is not plain:
-        best = _finished(best, k)
-    return lowest(baseline, best), resolved or not ample
+        return baseline
+    best, settled = _best_simple_map(pilot, plain, baseline.description, sample.frame.usable)
+    if settled:
+        return best
+    if resolved:
+        return lowest(baseline, best)
+    if not _ample(pilot):
+        return lowest(baseline, best if best is plain else _finished(best, k))
+
+    def find(to_beat: float) -> Mixture | None:
+        allowed = sample.frame.usable and depth < _DEEPEST_CLUSTERS
+        return find_mixture(pilot, to_beat) if allowed else None
+
+    def divided(mixture: Mixture) -> _Entry:
+        within = partial(describe, k=k, depth=depth + 1)
+        return _entry(partial(clusters, mixture=mixture, describe=within), pilot)
+
+    # The chain costs less than a search for clusters only if it has a single link.
+    mixture = find(lowest(baseline, best).cost) if sample.d > 2 else None
+    if mixture and mixture.overlap < _CLEARLY_APART:
+        parts, mixture = divided(mixture), None
+        if parts.cost < lowest(baseline, best).cost:
+            return parts
+    best = lowest(best, _entry(chain, pilot))
+    if _settled(best.description, baseline.description, edges_tried=True):
+        return best
+    best = lowest(baseline, best if best is plain else _finished(best, k))
+    # Pairs across two groups are not separate evidence, so their sum raises false alarms.
+    if screen.forest and len(screen.groups) > 1:
+        best = lowest(best, _entry(split, pilot))
+    if sample.d == 2:
+        mixture = find(best.cost)
+    return lowest(best, divided(mixture)) if mixture and mixture.promises(best.cost) else best
+
+
+def _best_simple_map(
+    pilot: Sample, plain: _Entry, baseline: Description, linear: bool
+) -> tuple[_Entry, bool]:
+    """The best description that needs no curves or clusters, and whether to look no further."""
+    best = lowest(plain, _entry(copula, pilot))
+    if linear:
+        best = lowest(best, _entry(whitened, pilot))
+    if _settled(best.description, baseline, edges_tried=False):
+        return best, True
+    if not linear or pilot.n <= 4 * pilot.d:
+        return best, False
+    for start in (sources, radial) if _ample(pilot) else (radial,):
+        # Among more columns, a map that loses to the neighbours may yet win with their help.
+        to_beat = min(best.cost, baseline.cost) if pilot.d == 2 else best.cost
+        within_reach = to_beat + _REFINING_GAIN / pilot.n**0.5
+        best = lowest(best, _Entry(start(pilot, within_reach), start))
+    return best, _settled(best.description, baseline, edges_tried=True)
+
+
+def _ample(pilot: Sample) -> bool:
+    return pilot.n >= _ROWS_PER_COLUMN * max(pilot.d, 5)
+
+
+def _entry(start: Describe, pilot: Sample) -> _Entry:
+    return _Entry(start(pilot), start)
 
 
 def _settled(description: Description, baseline: Description, edges_tried: bool) -> bool:

@@ -16,47 +16,74 @@ from fastknn.jit.compiling import Floats
 _MOST_CLUSTERS = 32
 _FEWEST_ROWS = 6
 _ROUNDS = 5
+_CONVERGED = 0.02  # nats gained by a round
 _APART = 0.02  # clusters that overlap less are worth describing, whatever their shape
 _REACH = 5.0  # values beyond so many central ranges are drawn in, so that outliers lead no cluster
 
 
-class _Mixture(NamedTuple):
+class _Gaussians(NamedTuple):
     log_peaks: Floats
     means: Floats
     whitening: Floats
 
 
-def clusters(sample: Sample, describe: Describe, to_beat: float = np.inf) -> Description | None:
-    """None unless the clusters stand apart, or the mixture itself gives less than `to_beat`."""
-    d, n, frame = sample.d, sample.n, sample.frame
-    pilot = np.arcsinh(frame.pilot / _REACH)
-    mixture = _find(pilot, sample.pilot.lots)
-    if mixture is None:
-        return None
-    columns = pilot if sample.pilot is sample else np.arcsinh(frame.columns / _REACH)
-    labels, local, doubt, surprise = _draw_labels(columns, mixture, sample.lots)
-    count = len(mixture.means)
+class Mixture(NamedTuple):
+    gaussians: _Gaussians
+    overlap: float  # the chance that two draws of a row's label differ, over that for any two rows
+    cost: float  # the entropy, were the clusters Gaussian
+
+    def promises(self, to_beat: float) -> bool:
+        return self.overlap < _APART or self.cost < to_beat
+
+
+def find_mixture(pilot: Sample, to_beat: float) -> Mixture | None:
+    """Refine Ward's clusters by EM, while they may yet stand apart or give less than `to_beat`."""
+    d, n = pilot.d, pilot.n
+    columns = np.arcsinh(pilot.frame.pilot / _REACH)
+    stretch = pilot.frame.log_volume + d * np.log(_REACH * np.cosh(columns)).mean()
+    seeds = columns.take(pilot.lots.argsort()[: min(48 * d, 256)], axis=1)
+    gaussians, before = _fit(seeds, _ward(seeds)), np.inf
+    for done in range(_ROUNDS + 1):
+        posterior, log_density = _posterior(columns, gaussians)
+        sizes, parameters = posterior.sum(axis=1), len(posterior) * _parameters(d)
+        overlap = (n - np.square(posterior).sum()) / (n - np.square(sizes).sum() / n + 1e-9)
+        cost = stretch - log_density.mean() + pilot.optimism(parameters)
+        # What is left to gain is mostly the error of having fitted the seeds alone.
+        hope = (0.2 + parameters / seeds.shape[1]) / 3**done
+        kept = sizes >= _FEWEST_ROWS
+        if np.count_nonzero(kept) < 2 or (overlap > 3 * _APART and cost - hope > to_beat):
+            return None
+        if done == _ROUNDS or (done and overlap < 0.002) or before - cost < _CONVERGED:
+            break
+        gaussians, before = _fit(columns, posterior[kept]), cost
+    return Mixture(gaussians, overlap, cost)
+
+
+def clusters(sample: Sample, mixture: Mixture, describe: Describe) -> Description:
+    """Split a sample by its pilot's mixture."""
+    n, count = sample.n, len(mixture.gaussians.means)
+    columns = np.arcsinh(sample.frame.columns / _REACH)
+    labels, local = _draw_labels(columns, mixture.gaussians, sample.lots)
     shares = np.bincount(labels, minlength=count) / n
     if shares.min() * n < _FEWEST_ROWS / 2:
-        return None
-    overlap = doubt / (1 - np.square(shares).sum())
-    parameters = (d + 1) * (d + 2) / 2
-    stretch = frame.log_volume + d * np.log(_REACH * np.cosh(pilot)).mean()
-    if overlap > _APART and surprise + stretch + sample.optimism(count * parameters) > to_beat:
-        return None
+        return Description("marginals", sample.independent, sample)
     for label, share in enumerate(shares):
         rows = np.flatnonzero(labels == label)
         local[rows] += describe(Sample.of(sample.columns.take(rows, axis=1))).local - np.log(share)
     # Where clusters overlap, the labels themselves were fitted to the sample.
-    optimism = sample.optimism((count - 1) * (1 + parameters * min(1, 3 * overlap)))
+    fitted = 1 + _parameters(sample.d) * min(1, 3 * mixture.overlap)
+    optimism = sample.optimism((count - 1) * fitted)
     return Description("clusters", local + optimism, None, abs(optimism) / 2 + 0.5 / n**0.5)
 
 
-def _find(columns: Floats, lots: Floats) -> _Mixture | None:
-    """Start from Ward's clusters of a few rows, cut where merging costs most; refine by EM."""
+def _parameters(d: int) -> float:
+    return (d + 1) * (d + 2) / 2
+
+
+def _ward(seeds: Floats) -> Floats:
+    """1 for the members of each of Ward's clusters, cut where merging costs most."""
     from scipy.cluster.hierarchy import linkage  # slow to import, and seldom needed
 
-    seeds = columns.take(lots.argsort()[: min(48 * len(columns), 256)], axis=1)
     size = seeds.shape[1]
     merges = linkage(seeds.T, "ward")
     heights = merges[::-1, 2][: min(_MOST_CLUSTERS, size // 8) + 1]
@@ -66,19 +93,10 @@ def _find(columns: Floats, lots: Floats) -> _Mixture | None:
         roots[int(a)] = roots[int(b)] = roots[merged]
     # Ordered by their first seed, which the order of the rows does not change.
     members = np.array(roots[:size]) == np.array(list(dict.fromkeys(roots[:size])))[:, None]
-    mixture = _fit(seeds, members.astype(np.float64))
-    for _ in range(_ROUNDS):
-        posterior, _ = _posterior(columns, mixture)
-        posterior = posterior[posterior.sum(axis=1) >= _FEWEST_ROWS]
-        if len(posterior) < 2:
-            return None
-        mixture = _fit(columns, posterior)
-        if np.square(posterior).sum() > 0.999 * len(lots):
-            break
-    return mixture
+    return np.asarray(members, np.float64)
 
 
-def _fit(columns: Floats, posterior: Floats) -> _Mixture:
+def _fit(columns: Floats, posterior: Floats) -> _Gaussians:
     d, n = columns.shape
     sizes = posterior.sum(axis=1)
     weights = posterior * (n / sizes[:, None])
@@ -92,14 +110,14 @@ def _fit(columns: Floats, posterior: Floats) -> _Mixture:
     covariances *= trust + (1 - trust) * identity
     whitening = np.linalg.inv(np.linalg.cholesky(covariances + 1e-20 * identity))
     log_peaks = np.log(sizes / n) + np.log(whitening.diagonal(axis1=1, axis2=2)).sum(axis=1)
-    return _Mixture(log_peaks, means, whitening)
+    return _Gaussians(log_peaks, means, whitening)
 
 
-def _posterior(columns: Floats, mixture: _Mixture) -> tuple[Floats, Floats]:
+def _posterior(columns: Floats, gaussians: _Gaussians) -> tuple[Floats, Floats]:
     """Each cluster's probability at each row, and the mixture's log-density there."""
     d, n = columns.shape
-    logs = np.empty((len(mixture.means), n))
-    for cluster, (log_peak, mean, matrix) in enumerate(zip(*mixture, strict=True)):
+    logs = np.empty((len(gaussians.means), n))
+    for cluster, (log_peak, mean, matrix) in enumerate(zip(*gaussians, strict=True)):
         distances = squared_lengths(combine(matrix, columns - mean))
         logs[cluster] = log_peak - normal_surprise(distances, d)
     top = logs.max(axis=0)
@@ -108,19 +126,15 @@ def _posterior(columns: Floats, mixture: _Mixture) -> tuple[Floats, Floats]:
     return odds / total, top + np.log(total)
 
 
-def _draw_labels(
-    columns: Floats, mixture: _Mixture, lots: Floats
-) -> tuple[np.ndarray, Floats, float, float]:
-    """Labels, their log posterior, the chance that two draws differ, and mean −log density."""
+def _draw_labels(columns: Floats, gaussians: _Gaussians, lots: Floats) -> tuple[np.ndarray, Floats]:
+    """Labels, and their log posterior."""
     n = len(lots)
-    labels, log_posterior, doubt, surprise = np.empty(n, np.int8), np.empty(n), 1.0, 0.0
+    labels, log_posterior = np.empty(n, np.int8), np.empty(n)
     for start in range(0, n, 8192):
         rows = slice(start, start + 8192)
-        posterior, log_density = _posterior(columns[:, rows], mixture)
+        posterior, _ = _posterior(columns[:, rows], gaussians)
         # The lots' leading digits chose the pilot and the seeds.
         drawn = (posterior.cumsum(axis=0)[:-1] < np.modf(lots[rows] * 2**16)[0]).sum(axis=0)
         labels[rows] = drawn
         log_posterior[rows] = np.log(posterior[drawn, np.arange(len(drawn))])
-        doubt -= np.square(posterior).sum() / n
-        surprise -= log_density.sum() / n
-    return labels, log_posterior, doubt, surprise
+    return labels, log_posterior

@@ -50,10 +50,12 @@ def regress(target: Floats, earlier: Floats, guides: list[Floats]) -> Fit:
             guides = [guides[0], places(line), *guides[1:]]
         for g, guide in enumerate(guides):
             knots = locations.get(g, location_knots)
-            if _smooth(guide, knots, residual, weights, curve) or g in locations:
+            if _smooth(guide, knots, residual, weights, curve, g in locations):
                 residual -= curve
                 # A curve that bends often needs more knots.
-                while 20 * knots < n and _smooth(guide, 2 * knots - 1, residual, weights, curve):
+                while 20 * knots < n and _smooth(
+                    guide, 2 * knots - 1, residual, weights, curve, False
+                ):
                     residual -= curve
                     knots = 2 * knots - 1
                 locations[g] = knots
@@ -61,7 +63,7 @@ def regress(target: Floats, earlier: Floats, guides: list[Floats]) -> Fit:
         for g, guide in enumerate(guides):
             # Steps are bounded, so a scale that varies a hundredfold takes several.
             for _ in range(2):
-                if not _smooth(guide, scale_knots, votes, design[-2], curve) and g not in scales:
+                if not _smooth(guide, scale_knots, votes, design[-2], curve, g in scales):
                     break
                 precision *= np.exp(curve, out=curve)
                 _vote(residual, precision, votes)
@@ -77,13 +79,28 @@ def regress(target: Floats, earlier: Floats, guides: list[Floats]) -> Fit:
 
 def _line(design: Floats, weights: Floats) -> Floats:
     """The weighted least-squares fit of the last column from the others."""
-    products = moments(design * weights, design)
-    products.flat[:: len(design) + 1] *= 1 + 1e-12
-    slopes = np.asarray(np.linalg.solve(products[:-1, :-1], products[:-1, -1]), np.float64)
-    return np.asarray(combine(slopes[None], design[:-1])[0])
+    products, slopes = moments(design * weights, design), np.empty((1, len(design) - 1))
+    _solve(products, slopes[0])
+    return np.asarray(combine(slopes, design[:-1])[0])
 
 
 @kernel
+def _solve(products: Floats, slopes: Floats) -> None:
+    """Gaussian elimination, in place. Normal equations need no pivoting."""
+    count = len(slopes)
+    for i in range(count):
+        products[i, i] *= 1 + 1e-12
+    for i in range(count):
+        for j in range(i + 1, count):
+            factor = products[i, j] / products[i, i]
+            for column in range(j, count + 1):
+                products[j, column] -= factor * products[i, column]
+    for i in range(count - 1, -1, -1):
+        for j in range(i + 1, count):
+            products[i, count] -= products[i, j] * slopes[j]
+        slopes[i] = products[i, count] / products[i, i]
+
+
 def _vote(residual: Floats, precision: Floats, votes: Floats) -> None:
     """Bring the residuals to about unit size; give each row a bounded vote on log precision."""
     n = len(residual)
@@ -104,6 +121,9 @@ def _vote(residual: Floats, precision: Floats, votes: Floats) -> None:
         votes[row] = _STRIDE * (votes[row] - mean)
 
 
+_vote = kernel(_vote, fastmath={"reassoc"})  # to vectorise the sum
+
+
 @kernel
 def _locate(values: Floats, knots: Floats, out: Floats) -> None:
     step = (1 - 1e-9) / (len(knots) - 1)
@@ -117,8 +137,10 @@ def _locate(values: Floats, knots: Floats, out: Floats) -> None:
 
 
 @kernel
-def _smooth(guide: Floats, knots: int, target: Floats, weights: Floats, curve: Floats) -> bool:
-    """Fill `curve` with the weighted least-squares fit, and say whether it is significant."""
+def _smooth(
+    guide: Floats, knots: int, target: Floats, weights: Floats, curve: Floats, in_use: bool = True
+) -> bool:
+    """Fill `curve` with the weighted least-squares fit, if that is `in_use` or significant."""
     n = len(guide)
     sums = np.zeros((knots, 5))  # for each piece: of w, w·t, w·t², w·y and w·t·y
     total = 0.0
@@ -143,6 +165,9 @@ def _smooth(guide: Floats, knots: int, target: Floats, weights: Floats, curve: F
         explained += right * heights[knot]
         diagonal = sums[knot, 2] * (1 + _RIDGE) - beside * ratios[knot]
         right = sums[knot, 4] - beside * heights[knot]
+    by_chance = knots - 1 + _DEVIATIONS * np.sqrt(2.0 * (knots - 1))
+    if not (in_use or explained * (n - knots) > by_chance * (total - explained)):
+        return False
     for knot in range(knots - 1, -1, -1):
         heights[knot] -= ratios[knot] * heights[knot + 1]
     for row in range(n):
@@ -150,5 +175,4 @@ def _smooth(guide: Floats, knots: int, target: Floats, weights: Floats, curve: F
         piece = np.uint32(place)
         left = heights[piece]
         curve[row] = left + (heights[piece + np.uint32(1)] - left) * (place - piece)
-    by_chance = knots - 1 + _DEVIATIONS * np.sqrt(2.0 * (knots - 1))
-    return bool(explained * (n - knots) > by_chance * (total - explained))
+    return True

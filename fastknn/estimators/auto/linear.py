@@ -7,7 +7,7 @@ from fastknn.estimators.auto.description import Description
 from fastknn.estimators.auto.frame import correlation_optimism
 from fastknn.estimators.auto.sample import NORMAL_ENTROPY, Sample
 from fastknn.estimators.auto.slopes import density_slopes
-from fastknn.jit.compiling import Floats
+from fastknn.jit.compiling import Floats, kernel
 
 _TURNING_WIDTHS = (1.4, 0.6)  # a smooth density has few false optima, a finer one sees more
 _MOST_TURNS = 15
@@ -20,12 +20,18 @@ def whitened(sample: Sample) -> Description:
     return Description("whitened", residual.independent + offset, residual)
 
 
-def sources(sample: Sample) -> Description:
-    """Independent component analysis, with the sources' densities learnt along the way."""
+def sources(sample: Sample, to_beat: float = np.inf) -> Description:
+    """Independent component analysis, with the sources' densities learnt along the way.
+
+    The fit is sharpened only if a rotation alone brings it under `to_beat`.
+    """
     d, fitted = sample.d, sample.pilot.n
     whitening = sample.frame.whitening
-    unmixing = _sharpen(_rotate(whitening.tamed), whitening.tamed)
-    residual, offset = _unmix(sample, unmixing @ whitening.matrix)
+    rotation = _rotate(whitening.tamed)
+    if to_beat < np.inf:
+        residual, offset = _unmix(sample, rotation @ whitening.matrix)
+    if to_beat == np.inf or residual.independent.mean() + offset < to_beat:
+        residual, offset = _unmix(sample, _sharpen(rotation, whitening.tamed) @ whitening.matrix)
     angles = d * (d - 1) / 2
     # Nothing fixes the angle between two Gaussian sources, so the fit is free to chase noise.
     gaussian = np.count_nonzero(residual.marginals.mean(axis=1) > NORMAL_ENTROPY - 3 * d / fitted)
@@ -45,7 +51,7 @@ def _rotate(white: Floats) -> Floats:
     """Fixed-point steps (FastICA) towards the rotation whose columns are least Gaussian."""
     rotation = np.eye(len(white))
     for width in _TURNING_WIDTHS:
-        for _ in range(_MOST_TURNS):
+        for _ in range(min(len(white) + 1, _MOST_TURNS)):
             columns = combine(rotation, white)
             slopes, curvatures = density_slopes(columns, width)
             left, _, right = np.linalg.svd(moments(slopes, columns) - np.diag(curvatures))
@@ -64,14 +70,33 @@ def _sharpen(unmixing: Floats, white: Floats) -> Floats:
         width = widest * (finest / widest) ** (done / (_NEWTON_STEPS - 1))
         columns = combine(unmixing, white)
         slopes, curvatures = density_slopes(columns, width)
-        gradient = moments(slopes, columns)
-        gains = np.maximum(gradient.diagonal(), 0.1)
-        gradient /= gains[:, None]
-        # Near independence the Hessian falls into one 2 × 2 block for each pair of sources.
-        stiffness = np.maximum(curvatures / gains, 1) + 0.1
-        step = (stiffness * gradient - gradient.T) / (stiffness * stiffness[:, None] - 1)
-        step.flat[:: d + 1] = 0
-        step /= max(1, 2 * np.square(step).sum(axis=1).max() ** 0.5)
-        unmixing = unmixing - step @ unmixing
-        unmixing /= np.sqrt(np.square(unmixing).sum(axis=1, keepdims=True))
+        unmixing = _newton_step(unmixing, moments(slopes, columns), curvatures)
     return unmixing
+
+
+@kernel
+def _newton_step(unmixing: Floats, gradient: Floats, curvatures: Floats) -> Floats:
+    """Near independence the Hessian falls into one 2 × 2 block for each pair of sources."""
+    d = len(unmixing)
+    step, moved, longest = np.zeros((d, d)), np.zeros((d, d)), 0.25
+    for i in range(d):
+        length = 0.0
+        for j in range(d):
+            gain_i, gain_j = max(gradient[i, i], 0.1), max(gradient[j, j], 0.1)
+            stiff_i = max(curvatures[i] / gain_i, 1.0) + 0.1
+            stiff_j = max(curvatures[j] / gain_j, 1.0) + 0.1
+            if i != j:
+                pull = stiff_j * gradient[i, j] / gain_i - gradient[j, i] / gain_j
+                step[i, j] = pull / (stiff_i * stiff_j - 1)
+                length += step[i, j] * step[i, j]
+        longest = max(longest, length)
+    for i in range(d):
+        length, damping = 0.0, 0.5 / np.sqrt(longest)
+        for j in range(d):
+            moved[i, j] = unmixing[i, j]
+            for source in range(d):
+                moved[i, j] -= damping * step[i, source] * unmixing[source, j]
+            length += moved[i, j] * moved[i, j]
+        for j in range(d):
+            moved[i, j] /= np.sqrt(length)
+    return moved

@@ -13,16 +13,16 @@ from fastknn.jit.compiling import Floats
 _WIDTHS = (0.4, 0.25, 0.15, 0.1)  # of the radius's histogram at each step, over its spread
 
 
-def radial(sample: Sample) -> Description:
-    """The entropy of the radius, plus that of a direction taken to be uniform."""
+def radial(sample: Sample, to_beat: float = np.inf) -> Description:
+    """The entropy of the radius, plus that of a direction taken to be uniform.
+
+    Gives up, before the costly fit, unless whitening alone brings it under `to_beat`.
+    """
     d = sample.d
-    matrix, offset = _fit(sample.frame)
-    directions, radii = _polar(matrix, offset, sample.frame.columns)
-    logs = Sample.of(np.log(radii)[None], derived=True)
-    log_sphere = np.log(2) + d / 2 * np.log(np.pi) - gammaln(d / 2)
     parameters = d * (d + 3) / 2 - 1
-    local = logs.marginals[0] + d * logs.columns[0]
-    local += log_sphere + sample.frame.log_volume - log_determinant(matrix)
+    if to_beat < np.inf and _bound(sample, *sample.frame.whitening[:2])[0].mean() > to_beat:
+        return Description("marginals", sample.independent, sample)
+    local, logs, directions = _bound(sample, *_fit(sample.frame))
     local += sample.optimism(parameters)
     # With a Gaussian's radii (by Wilson and Hilferty's cube), the columns would be independent.
     spread = (2 / (9 * d)) ** 0.5
@@ -30,6 +30,17 @@ def radial(sample: Sample) -> Description:
     directions *= root * np.sqrt(root)
     residual = Sample.of(directions, derived=True)
     return Description("radial", local, residual, parameters / sample.n / 4)
+
+
+def _bound(sample: Sample, matrix: Floats, offset: Floats) -> tuple[Floats, Sample, Floats]:
+    """Local values under a map, with its log radii and its directions."""
+    d = sample.d
+    directions, radii = _polar(matrix, offset, sample.frame.columns)
+    logs = Sample.of(np.log(radii)[None], derived=True)
+    log_sphere = np.log(2) + d / 2 * np.log(np.pi) - gammaln(d / 2)
+    local = logs.marginals[0] + d * logs.columns[0]
+    local += log_sphere + sample.frame.log_volume - log_determinant(matrix)
+    return local, logs, directions
 
 
 def _polar(matrix: Floats, offset: Floats, columns: Floats) -> tuple[Floats, Floats]:

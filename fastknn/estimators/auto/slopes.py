@@ -14,21 +14,22 @@ def density_slopes(columns: Floats, width: float) -> tuple[Floats, Floats]:
     The density is a histogram with cells `width` wide, smoothed over about one cell.
     """
     slopes, curvatures = np.empty(columns.shape), np.empty(len(columns))
-    _fill(columns, columns.min(axis=1), columns.max(axis=1), width, slopes, curvatures)
+    _fill(columns, width, slopes, curvatures)
     return slopes, curvatures
 
 
 @kernel
-def _fill(
-    columns: Floats, lows: Floats, highs: Floats, width: float, slopes: Floats, curvatures: Floats
-) -> None:
+def _fill(columns: Floats, width: float, slopes: Floats, curvatures: Floats) -> None:
     d, n = columns.shape
     counts, logs = np.empty(_MOST_CELLS + 3 * _PADDING), np.empty(_MOST_CELLS + 3 * _PADDING)
     for j in range(d):
-        per_unit = min(1 / width, _MOST_CELLS / (highs[j] - lows[j]))
+        low = high = columns[j, 0]
+        for row in range(n):
+            low, high = min(low, columns[j, row]), max(high, columns[j, row])
+        per_unit = min(1 / width, _MOST_CELLS / (high - low))
         # The grid is centred on the column, so that a change of sign only mirrors it.
-        cells = int((highs[j] - lows[j]) * per_unit) + 2 * _PADDING + 2
-        origin = (cells - 1) / 2 - (highs[j] + lows[j]) / 2 * per_unit
+        cells = int((high - low) * per_unit) + 2 * _PADDING + 2
+        origin = (cells - 1) / 2 - (high + low) / 2 * per_unit
         for cell in range(cells):
             counts[cell] = 0.0
         for row in range(n):
