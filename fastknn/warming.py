@@ -5,6 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from fastknn.analysis.independence import independence_test
 from fastknn.jit.compiling import Floats
 from fastknn.measures.entropy import entropy
 from fastknn.measures.information import mutual_information
@@ -27,7 +28,7 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
     rng = np.random.default_rng(0)
     for n, d in (300, 2), (140_000, 1), (140_000, 3), (6000, 6):
         x = rng.normal(size=(n, d))
-        x[:, -1] += np.abs(x[:, 0])
+        x[:, -1] += np.square(x[:, 0])
         y = x[:, 0] + rng.normal(size=n)
         for sample in x, x.round(1), x[rng.integers(n, size=n)]:
             for method in "auto", "clipped", "kl":
@@ -38,6 +39,9 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
         count_within(x, 0.01, workers=workers)
         nearest_neighbors(x, queries=x[:1000], p=2, workers=workers)
     entropy(rng.normal(size=(4, 50, 2)), method="clipped", workers=workers)
+    for given in None, rng.normal(size=300):
+        independence_test(x[:300, 0], y[:300], given=given, n_resamples=19, workers=workers)
+    entropy(rng.normal(size=(400, 3)) + 9 * rng.integers(2, size=(400, 1)), workers=workers)
     if njit:
         compiled: Any = numba.njit(_from_compiled_code)
         compiled(x[:50], y[:50])
@@ -45,4 +49,5 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
 
 def _from_compiled_code(x: Floats, y: Floats) -> None:
     entropy(x, method="clipped")
+    mutual_information(x, y, method="ksg")
     neighbor_distances(x)

@@ -1,6 +1,7 @@
 """Time fastknn beside its peers in one run: `python -m benchmarks.peers [GROUP ...]`.
 
-Each other module here is a group: its `races()` yields `Race`s.
+Each other module here is a group: its `races()` yields `Race`s. Peers are imported in functions,
+since ASV imports every module and its environments have none of them.
 """
 
 import time

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import infomeasure
 import numpy as np
 
 import fastknn
@@ -19,6 +18,8 @@ SIZES = [
 
 
 def races():
+    import infomeasure
+
     for d, n, target in SIZES:
         for shape in SHAPES[: 2 if d == 1 else None]:
             x, _ = FAMILIES[shape](np.random.default_rng(0), n, d)

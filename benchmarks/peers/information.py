@@ -2,10 +2,7 @@
 
 from functools import partial
 
-import ennemi
-import infomeasure
 import numpy as np
-from sklearn.feature_selection import mutual_info_regression
 
 import fastknn
 from benchmarks.peers import Race
@@ -17,6 +14,10 @@ TARGETS = {"ksg": 15, "auto": 5}
 
 
 def peers_for(x, y, given):
+    import ennemi
+    import infomeasure
+    from sklearn.feature_selection import mutual_info_regression
+
     # Without its jitter, which takes quadratic time given a third variable.
     options = {"approach": "ksg", "k": 4, "noise_level": 0}
     options |= {} if given is None else {"cond": given}
