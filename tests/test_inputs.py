@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from fastknn import entropy, neighbor_distances
+from fastknn import entropy, kl_divergence, mutual_information, neighbor_distances
 
 
 class OnlyArrayProtocol:
@@ -124,3 +124,17 @@ def test_bad_samples_are_named(x, error, message):
 def test_nothing_left_after_omitting():
     with pytest.raises(ValueError, match=r"without its missing values\) has 0 rows"):
         entropy(np.full((9, 2), np.nan), nan_policy="omit")
+
+
+def test_series_with_different_gaps_are_refused_but_a_lag_is_not(rng):
+    s = pd.Series(rng.normal(size=500))
+    with pytest.raises(ValueError, match="different gaps"):
+        mutual_information(s.drop([100]), s.drop([400]))
+    assert mutual_information(s[1:], s[:-1]) == mutual_information(s.values[1:], s.values[:-1])
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e12])
+def test_one_outlier_does_not_hide_a_divergence(rng, outlier):
+    x, y = rng.normal(size=(2, 2000, 3))
+    found = kl_divergence(x + [1, 0, 0], np.r_[y, [[outlier, 0, 0]]])
+    assert found == pytest.approx(kl_divergence(x + [1, 0, 0], y), abs=0.01)

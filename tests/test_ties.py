@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn import datasets
 
-from fastknn import entropy
+from fastknn import entropy, mutual_information
 from fastknn.samples.copies import group_rows
 from tests import naive
 from tests.test_entropy import GAUSSIAN
@@ -173,3 +174,43 @@ def test_rounded_values_of_several_turns(rng, method):
 def test_sentinels_and_outliers_are_no_lattice(rng):
     x = np.r_[rng.normal(size=3000).round(1), -9999, 1e6, 1e9, 1e12, 1e15]
     assert entropy(x, method="kl") == pytest.approx(GAUSSIAN, abs=0.1)
+
+
+@pytest.mark.parametrize("method", ["auto", "clipped"])
+@pytest.mark.parametrize(("d", "digits"), [(2, 2), (2, 3), (3, 1), (3, 2)])
+def test_copies_of_rounded_rows(rng, method, d, digits):
+    x = rng.normal(size=(2000, d)).round(digits)
+    expected = entropy(x, method=method)
+    assert entropy(np.repeat(x, 5, axis=0), method=method) == pytest.approx(expected, abs=0.06)
+    drawn = x[rng.integers(2000, size=2000)]
+    assert entropy(drawn, method=method) == pytest.approx(expected, abs=0.1)
+    assert abs(mutual_information(drawn[:, 0], drawn[:, 1:])) < 0.06
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.05, 0.3])
+@pytest.mark.parametrize("slope", [1, -2, 0.3])
+def test_rounding_of_a_thin_relation_is_not_taken_for_copies(rng, noise, slope):
+    a, b = rng.normal(size=(2, 2000))
+    x = np.c_[a, slope * a + noise * b].round(1)
+    assert "copied" not in entropy(x, method="clipped", full_output=True).notes[0]
+
+
+def test_a_rounded_line_has_the_entropy_of_its_cells(rng):
+    a = rng.normal(size=2000)
+    found = entropy(np.c_[a, 2 * a + 1].round(4))
+    assert found == pytest.approx(
+        GAUSSIAN + np.log(1e-4 * np.sqrt(2 * np.pi * np.e * 10 / 12)), abs=0.3
+    )
+
+
+@every_method
+def test_whole_numbers_have_their_discrete_entropy(rng, method):
+    counts = rng.poisson(3, 5000) * (rng.random(5000) < 0.3)
+    for x in counts, rng.choice([1, 2, 3, 4, 5, 99], 5000):
+        expected = stats.entropy(np.unique(x, return_counts=True)[1])
+        assert entropy(x, method=method) == pytest.approx(expected, abs=0.04)
+
+
+def test_a_point_mass_in_a_small_sample(rng):
+    with pytest.raises(ValueError, match="point mass at 0"):
+        entropy(np.r_[np.zeros(18), rng.normal(size=42)])

@@ -1,5 +1,6 @@
 """The steps of `samples.ties.untie`, on a sample in blocks."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastknn.jit.compiling import Floats, Integers
 from fastknn.measures.recipe import Recipe
 from fastknn.samples.columns import wrap
 from fastknn.samples.copies import (
+    cells_show_copies,
     group_rows,
     may_be_copies,
     one_column_shows_copies,
@@ -23,6 +25,7 @@ from fastknn.samples.tallies import Tally
 from fastknn.samples.ties import heavy_row
 
 _PRIME = 2**31 - 1
+_ENOUGH_ROWS = 1000
 
 
 def refuse_ties(sample: Sample, table: Table) -> None:
@@ -38,7 +41,7 @@ def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[in
         if counted.distinct == 1:
             raise_fault(Fault(CONSTANT, column, counted.commonest), table)
     finest = int(np.argmax([counted.distinct for counted in tallies]))
-    if (distinct := _merge_copies(sample, finest, tallies[finest])) is not None:
+    if (distinct := _merge_copies(sample, finest, tallies)) is not None:
         heaviest = np.concatenate(fetch(each(_heaviest, distinct.blocks)))
         if (at := heavy_row(heaviest[:, -1].astype(np.int64), sample.n)) >= 0:
             raise_fault(Fault(POINT_MASS, finest, heaviest[at, finest]), table)
@@ -60,11 +63,12 @@ def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[in
     return survey_sample(keep(blocks), sample.d, sample.weighted), list(tied)
 
 
-def _merge_copies(sample: Sample, finest: int, counted: ColumnTally) -> Sample | None:
+def _merge_copies(sample: Sample, finest: int, tallies: list[ColumnTally]) -> Sample | None:
     """The distinct rows with their counts, or None if rounding explains all repeats."""
-    n, d = sample.n, sample.d
+    n, d, counted = sample.n, sample.d, tallies[finest]
+    combinations = math.prod(float(column.distinct) for column in tallies)
     at_random = not counted.is_regular
-    if counted.distinct == n or not may_be_copies(at_random, d):
+    if counted.distinct == n or not may_be_copies(at_random, n, d, combinations):
         return None
     merged = keep(_distinct_rows(each(_with_counts, sample.blocks), -1, sample.parts))
     distinct = survey_sample(merged, d, True)
@@ -73,11 +77,26 @@ def _merge_copies(sample: Sample, finest: int, counted: ColumnTally) -> Sample |
         return None
     if one_column_shows_copies(at_random, counted.distinct, rows):
         return distinct
-    if d > 1:
+    if d == 1:
+        return None
+    if at_random or d > 2:
         others = sum(fetch(each(len, _distinct_rows(merged, finest, sample.parts))))
         if other_columns_show_copies(n, rows, others):
             return distinct
-    return None
+    # Adjacent cells are compared within a slab around the median, which one worker can hold.
+    half = min(0.5, max(0.5 / sample.parts, _ENOUGH_ROWS / rows))
+    low, high = np.quantile(sample.pilot[:, finest], [0.5 - half, 0.5 + half])
+    slab = each(_between, merged, column=finest, low=low, high=high)
+    return distinct if fetch(later(_cells_show_copies, slab, finest)) else None
+
+
+def _between(rows: Floats, column: int, low: float, high: float) -> Floats:
+    return rows[(low <= rows[:, column]) & (rows[:, column] <= high)]
+
+
+def _cells_show_copies(slab: list[Floats], finest: int) -> bool:
+    rows = np.concatenate(slab)
+    return cells_show_copies(rows[:, :-1].copy(), rows[:, -1].astype(np.int64), finest)
 
 
 def _distinct_rows(blocks: list[Later], ignored: int, parts: int) -> list[Later]:
@@ -109,7 +128,7 @@ def _heaviest(rows: Floats) -> Floats:
 
 
 def _point_mass(distinct: Tally, n: int) -> float | None:
-    at = point_mass(distinct.counts, n)
+    at = point_mass(distinct.values, distinct.counts, n)
     return distinct.values[at] if at >= 0 else None
 
 

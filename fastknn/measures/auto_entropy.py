@@ -6,6 +6,7 @@ import numpy as np
 
 from fastknn.estimators.auto import AutoEntropy, DependentColumns, Tied, auto_entropy
 from fastknn.estimators.weights import weigh_copies
+from fastknn.jit.compiling import Floats
 from fastknn.measures.named_entropy import check, without_ties
 from fastknn.measures.recipe import Recipe
 from fastknn.samples.capacity import check_capacity
@@ -43,7 +44,22 @@ def _estimate(table: Table, recipe: Recipe) -> tuple[Untied, AutoEntropy]:
     with suppress(Tied):
         sample = without_ties(x, recipe) if len(period) else as_it_is(x, no_fault())
         return _estimate_untied(table, sample, recipe, wary=True)
-    return _estimate_untied(table, without_ties(wrap(x, period), recipe), recipe, wary=False)
+    x = wrap(x, period)
+    sample = without_ties(x, recipe)
+    _spread_single_values(x, sample, recipe)
+    return _estimate_untied(table, sample, recipe, wary=False)
+
+
+def _spread_single_values(x: Floats, sample: Untied, recipe: Recipe) -> None:
+    """Values that stand alone were rounded too, and a linear map could lay their lattice bare."""
+    firsts = sample.copies.firsts
+    for j in np.flatnonzero(sample.spread).tolist():
+        column = sample.x[:, j]
+        single = np.flatnonzero(column == (x[firsts, j] if len(firsts) else x[:, j]))
+        if len(single) > max(len(column) / 10, 10):
+            step = np.diff(np.sort(column[single])).min()
+            shifts = np.random.default_rng([recipe.seed, j]).uniform(-0.5, 0.5, len(single))
+            column[single] = np.clip(column[single] + step * shifts, recipe.low[j], recipe.high[j])
 
 
 def _estimate_untied(

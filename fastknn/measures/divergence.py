@@ -167,7 +167,7 @@ def _widen_shared_masses(arrays: list[Floats], recipe: Recipe) -> None:
         while not len(recipe.period) or recipe.period[j] == np.inf:
             pooled = np.concatenate([x[:, j], y[:, j]])
             values, counts = tally(pooled)
-            at = point_mass(counts, len(pooled)) if len(values) > 1 else 0
+            at = point_mass(values, counts, len(pooled)) if len(values) > 1 else 0
             if at < 0 or values[at] not in x[:, j] or values[at] not in y[:, j]:
                 break
             width = 3 * counts[at] / len(pooled) * deviations(pooled[:, None], np.empty(0))[0]
@@ -177,13 +177,20 @@ def _widen_shared_masses(arrays: list[Floats], recipe: Recipe) -> None:
             x[:, j], y[:, j] = pooled[: len(x)], pooled[len(x) :]
 
 
+def _without_far_outliers(x: Floats) -> Floats:
+    """One wild value would set its column's scale, and so hide the column from the search."""
+    low, high = np.quantile(x[:: max(1, len(x) // 5000)], [0.02, 0.98], axis=0)
+    margin = np.where(high > low, high - low, np.inf)
+    return np.clip(x, low - margin, high + margin)
+
+
 def _local_values(x: Untied, y: Untied, recipe: Recipe, relative: bool) -> Floats:
     pooled, period, log_scale = np.concatenate([x.x, y.x]), recipe.period, 0.0
     # A row that stands in both samples is one draw, and so no neighbour of itself.
     groups = group_rows(pooled, -1).groups
     shared = np.isin(groups[: len(x.x)], groups[len(x.x) :]) & (recipe.ties == options.SPREAD)
     if recipe.rescale:
-        scales = deviations(pooled, period)
+        scales = deviations(_without_far_outliers(pooled) if relative else pooled, period)
         pooled, log_scale = pooled / scales, np.log(scales).sum()
         period = period / scales if len(period) else period
     queries, points = pooled[: len(x.x)], pooled[len(x.x) :]

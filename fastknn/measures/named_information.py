@@ -90,7 +90,7 @@ def check_untied(sample: Joint, settings: Settings) -> Fault:
         for column in range(d):  # these methods need every entropy to be finite
             if sample.levels[column] < n:
                 distinct = tally(sample.tied[:, column])
-                at = point_mass(distinct.counts, n)
+                at = point_mass(distinct.values, distinct.counts, n)
                 if at >= 0:
                     return Fault(POINT_MASS, column, distinct.values[at])
     return no_fault()

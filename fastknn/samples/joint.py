@@ -37,7 +37,7 @@ def sort_and_untie(x: Floats, period: Floats, ties: int, seed: int) -> Joint:
     ordered, order, levels = _sort_columns(points)
     if ties != SPREAD or _is_tie_free(levels, len(x)):
         return Joint(points, points, ordered, order, levels, copies)
-    copies = copied_rows(x, int(levels.argmax()))
+    copies = copied_rows(x, levels)
     tied = take_rows(x, copies.firsts) if len(copies.firsts) else x
     spread = tied.copy()  # not wrapped yet, which would leave a lattice's values slightly unequal
     levels = spread_columns(spread, seed)
@@ -47,13 +47,19 @@ def sort_and_untie(x: Floats, period: Floats, ties: int, seed: int) -> Joint:
 
 
 @portable
-def copied_rows(x: Floats, finest: int) -> Copies:
+def copied_rows(x: Floats, levels: Integers) -> Copies:
     """As `find_copies`, but a point mass among values that are otherwise single is no copy."""
+    finest, combinations = int(levels.argmax()), 1.0
+    for count in levels:
+        combinations *= float(count)
     values = tally(x[:, finest])
     size = len(values.counts)
-    if point_mass(values.counts, len(x)) >= 0 and _count_singles(values.counts) > _MOST * size:
+    if (
+        point_mass(values.values, values.counts, len(x)) >= 0
+        and _count_singles(values.counts) > _MOST * size
+    ):
         return no_copies()
-    copies = find_copies(x, finest, values)
+    copies = find_copies(x, finest, values, combinations)
     distinct = len(copies.firsts)
     are_labels = distinct <= _MOST_COMBINATIONS and len(x) >= _LEAST_REPEATS * distinct
     return no_copies() if are_labels else copies

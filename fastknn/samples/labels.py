@@ -46,11 +46,20 @@ def check_alignment(variables: dict[str, Any]) -> None:
     indexed = [(name, v.index) for name, v in variables.items() if hasattr(v, "reindex")]
     for name, index in indexed[1:]:
         first_name, first = indexed[0]
-        if not index.equals(first) and index.isin(first).all() and first.isin(index).all():
+        if not index.equals(first) and _are_out_of_step(first, index):
             raise ValueError(
-                f"{first_name} and {name} have the same index in different orders: align them "
-                "with reindex, or pair the rows by position with to_numpy"
+                f"{first_name} and {name} have the same index in different orders, or with "
+                "different gaps: align them with reindex, or pair them by position with to_numpy"
             )
+
+
+def _are_out_of_step(first: Any, second: Any) -> bool:
+    """A constant shift between shared labels is a lag, which is meant."""
+    if not first.is_unique:
+        return second.isin(first).all() and first.isin(second).all()
+    places = first.get_indexer(second)
+    shared = np.flatnonzero(places >= 0)
+    return len(np.unique(places[shared] - shared)) > 1
 
 
 def _holds_only_numbers(data: Any) -> bool:

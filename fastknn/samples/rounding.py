@@ -19,7 +19,7 @@ _DOWN, _UP, _OWN = range(3)
 @inlined
 def is_spike(count: int, beside: int, n: int) -> bool:
     """Whether a value holds far more rows than those it is compared with, and enough to matter."""
-    return count >= max(20, 0.01 * n, 10 * beside)
+    return count >= max(min(20, 0.25 * n), 0.01 * n, 10 * beside)
 
 
 @inlined
@@ -30,12 +30,20 @@ def _tallest_beside(counts: Integers, i: int) -> int:
     return tallest
 
 
+@inlined
+def _is_a_count(values: Floats, counts: Integers, i: int, n: int) -> bool:
+    """Zeros beside a fair share of ones are counts, which have a discrete entropy."""
+    return i == 0 and values[0] == 0 and values[1] == 1 and counts[1] >= 0.005 * n
+
+
 @kernel
-def point_mass(counts: Integers, n: int) -> int:
+def point_mass(values: Floats, counts: Integers, n: int) -> int:
     """The position of the largest point mass in a tally of n rows, or -1."""
     spikes, largest = 0, -1
     for i in range(len(counts) if len(counts) >= _LEAST_CONTINUOUS else 0):
-        if is_spike(counts[i], 0, n) and is_spike(counts[i], _tallest_beside(counts, i), n):
+        if not is_spike(counts[i], 0, n) or _is_a_count(values, counts, i, n):
+            continue
+        if is_spike(counts[i], _tallest_beside(counts, i), n):
             spikes += 1
             largest = i if largest < 0 or counts[i] > counts[largest] else largest
     return largest if spikes <= MOST_POINT_MASSES else -1
@@ -78,6 +86,9 @@ def tied_cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats
     tied, reach = np.empty(len(values)), np.empty((len(values), 3))
     heaps = np.empty(len(values), np.int64)
     size = heap_count = heaped_rows = 0
+    step = np.inf  # of a lattice of few values, some of which may be missing
+    for i in range(1, min(len(values), _LEAST_CONTINUOUS)):
+        step = min(step, values[i] - values[i - 1])
     for i in range(len(values)):
         if counts[i] > 1:
             before = values[i] - values[i - 1] if i else np.inf
@@ -88,7 +99,9 @@ def tied_cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats
                 reach[size, _DOWN] = before / 2
             if _lattice_goes_on(values, counts, i, 1):
                 reach[size, _UP] = after / 2
-            if counts[i] >= _HEAP_HEIGHT * _tallest_beside(counts, i):
+            if len(values) < _LEAST_CONTINUOUS:
+                reach[size, _DOWN] = reach[size, _UP] = step / 2
+            elif counts[i] >= _HEAP_HEIGHT * _tallest_beside(counts, i):
                 heaps[heap_count] = size
                 heap_count, heaped_rows = heap_count + 1, heaped_rows + counts[i]
             size += 1

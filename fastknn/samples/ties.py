@@ -66,8 +66,10 @@ def untie(x: Floats, low: Floats, high: Floats, seed: int) -> Untied:
     d = x.shape[1]
     tallies = [tally(x[:, column]) for column in range(d)]
     finest = coarsest = 0
+    combinations = 1.0
     for column in range(d):
         size = len(tallies[column].values)
+        combinations *= size
         finest = column if size > len(tallies[finest].values) else finest
         coarsest = column if size < len(tallies[coarsest].values) else coarsest
     if len(tallies[coarsest].values) == len(x):
@@ -75,7 +77,7 @@ def untie(x: Floats, low: Floats, high: Floats, seed: int) -> Untied:
     if len(tallies[coarsest].values) == 1:
         return as_it_is(x, Fault(CONSTANT, coarsest, float(x[0, coarsest])))
 
-    copies = find_copies(x, finest, tallies[finest])
+    copies = find_copies(x, finest, tallies[finest], combinations)
     if len(copies.firsts):
         heavy = heavy_row(copies.counts, len(x))
         if heavy >= 0:
@@ -89,7 +91,7 @@ def untie(x: Floats, low: Floats, high: Floats, seed: int) -> Untied:
     for column in range(d):
         distinct = tallies[column]
         if len(distinct.values) < len(untied):
-            at = point_mass(distinct.counts, len(untied))
+            at = point_mass(distinct.values, distinct.counts, len(untied))
             if at >= 0:
                 return as_it_is(x, Fault(POINT_MASS, column, distinct.values[at]))
             spread_column(untied, column, distinct, low[column], high[column], seed)
