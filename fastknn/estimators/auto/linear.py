@@ -10,7 +10,7 @@ from fastknn.estimators.auto.slopes import density_slopes
 from fastknn.jit.compiling import Floats, kernel
 
 _TURNING_WIDTHS = (1.4, 0.6)  # a smooth density has few false optima, a finer one sees more
-_MOST_TURNS = 15
+_FEWEST_TURNS, _MOST_TURNS = 5, 15
 _NEWTON_STEPS = 6
 
 
@@ -50,8 +50,10 @@ def _unmix(sample: Sample, matrix: Floats) -> tuple[Sample, float]:
 def _rotate(white: Floats) -> Floats:
     """Fixed-point steps (FastICA) towards the rotation whose columns are least Gaussian."""
     rotation = np.eye(len(white))
+    # Few sources are found quickly; further turns would only wander among Gaussian ones.
+    turns = min(max(len(white) + 1, _FEWEST_TURNS), _MOST_TURNS)
     for width in _TURNING_WIDTHS:
-        for _ in range(min(len(white) + 1, _MOST_TURNS)):
+        for _ in range(turns):
             columns = combine(rotation, white)
             slopes, curvatures = density_slopes(columns, width)
             left, _, right = np.linalg.svd(moments(slopes, columns) - np.diag(curvatures))
