@@ -46,9 +46,9 @@ def describe(sample: Sample, k: int, depth: int = 0) -> Description:
     whole = winner.start(sample)
     if whole.residual is not None:
         whole.residual = whole.residual.slim()  # the search needs the memory
-    best = lowest(whole, (winner.finish or joint)(whole, k))
-    explained = best is whole and whole.residual is not None and whole.residual.screen.quiet
-    if explained or (winner.start is marginals and winner.finish is not tree):
+    finish = winner.finish or joint
+    best = lowest(whole, finish(whole, k))
+    if finish is joint and whole.residual is not None:
         return best
     return lowest(best, joint(marginals(sample), k))
 
@@ -159,7 +159,7 @@ def _settled(description: Description, baseline: Description, edges_tried: bool)
 
 
 def _finished(entry: _Entry, k: int) -> _Entry:
-    finishes = (
-        _Entry(finish(entry.description, k), entry.start, finish) for finish in (joint, tree)
-    )
-    return lowest(entry, *finishes)
+    # Three columns are few enough for the neighbours to see at once all that the pairs would show.
+    residual = entry.description.residual
+    finishes = (joint, tree) if residual is not None and residual.d > 3 else (joint,)
+    return lowest(entry, *(_Entry(f(entry.description, k), entry.start, f) for f in finishes))
