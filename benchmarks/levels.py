@@ -85,6 +85,47 @@ def series_with_common_cause(rng, n):
     return z + 0.5 * e, z + 0.5 * f, z
 
 
+def time_beside_a_series(rng, n):
+    x, y = series(rng, n, 2, 0.99)
+    return np.c_[np.arange(n), x], y, None
+
+
+def time_alone(rng, n):
+    return np.arange(n), series(rng, n, 1, 0.9)[0], None
+
+
+def months_and_a_series(rng, n):
+    return np.arange(n) % 12, series(rng, n, 1, 0.9)[0], None
+
+
+def blocks_and_a_series(rng, n):
+    return np.arange(n) // 25 % 2, series(rng, n, 1, 0.9)[0], None
+
+
+def equal_groups(rng, n):
+    return *(rng.normal(size=(2, n))[:, np.arange(n) // 10] + 0.1 * rng.normal(size=(2, n))), None
+
+
+def unequal_groups(rng, n):
+    group = np.cumsum(rng.random(n) < 0.1)
+    return *(rng.normal(size=(2, n))[:, group] + 0.1 * rng.normal(size=(2, n))), None
+
+
+def largest_of_causes(rng, n):
+    z = rng.normal(size=(n, 3))
+    return *(z.max(axis=1) + 0.1 * rng.normal(size=(2, n))), z
+
+
+def norm_of_causes(rng, n):
+    z = rng.normal(size=(n, 3))
+    return *(np.linalg.norm(z, axis=1) + 0.1 * rng.normal(size=(2, n))), z
+
+
+def rounded_cause(rng, n):
+    z = rng.normal(size=n).round(1)
+    return *(z + 0.1 * rng.normal(size=(2, n))), z
+
+
 NULLS = {
     null.__name__.replace("_", " "): null
     for null in (
@@ -103,6 +144,15 @@ NULLS = {
         changing_volatility,
         switching_states,
         series_with_common_cause,
+        time_beside_a_series,
+        time_alone,
+        months_and_a_series,
+        blocks_and_a_series,
+        equal_groups,
+        unequal_groups,
+        largest_of_causes,
+        norm_of_causes,
+        rounded_cause,
     )
 }
 

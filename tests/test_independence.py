@@ -157,3 +157,49 @@ def test_missing_values_and_seeds(rng):
 def test_bad_options(rng, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         independence_test(*rng.normal(size=(2, 50)), **options)
+
+
+@pytest.mark.parametrize("cycle", [2, 12])
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_a_repeating_design_has_power(rng, cycle, memory):
+    x = np.arange(480) % cycle
+    y = np.cos(2 * np.pi * x / cycle) + 0.3 * series(rng, 480, 1, memory)[0]
+    assert independence_test(x, y).pvalue == 0.001
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "time beside a series",
+        "time alone",
+        "equal groups",
+        "unequal groups",
+        "largest of causes",
+        "norm of causes",
+    ],
+)
+def test_layouts_and_joint_causes_are_no_dependence(case):
+    assert rejection_rate(case, 500, runs=40) <= 0.2
+
+
+@pytest.mark.parametrize("shared", ["between", "within"])
+def test_dependence_in_grouped_rows_is_found(rng, shared):
+    means, noise = rng.normal(size=(2, 50)).repeat(10, axis=1), rng.normal(size=(2, 500))
+    part = means if shared == "between" else noise
+    part[1] = part[0] + 0.3 * part[1]
+    result = independence_test(*(means + 0.1 * noise), n_resamples=99)
+    assert result.pvalue == 0.01
+    assert ("50 groups" in "".join(result.notes)) == (shared == "between")
+
+
+@pytest.mark.parametrize("noise", [0, 0.003, 0.03, 0.3])
+def test_a_curve_of_sorted_draws_is_found(rng, noise):
+    x = np.sort(rng.uniform(0, 30, 500))
+    y = np.sin(x) + noise * rng.normal(size=500)
+    assert independence_test(x, y, n_resamples=99).pvalue == 0.01
+
+
+def test_dependence_beside_a_joint_cause_is_found(rng):
+    z, (e, f) = rng.normal(size=(500, 3)), 0.1 * rng.normal(size=(2, 500))
+    x, y = z.max(axis=1) + e, z.max(axis=1) + e + f
+    assert independence_test(x, y, given=z, n_resamples=99).pvalue == 0.01

@@ -105,3 +105,17 @@ def test_bad_tables(table):
         pairwise_mi(np.c_[table[:, 0], table[:, 1].round()], ties="raise")
     with pytest.raises(ValueError, match="different orders"):
         pairwise_mi(pd.DataFrame(table), pd.Series(table[:, 0])[::-1])
+
+
+def test_a_target_by_name(table):
+    frame, rest = pd.DataFrame(table, columns=list("aybc")), table[:, [0, 2, 3]]
+    expected = pairwise_mi(rest, table[:, 1])
+    pd.testing.assert_series_equal(pairwise_mi(frame, "y"), pd.Series(expected, list("abc")))
+    assert pairwise_mi(frame.to_dict("list"), "y") == dict(zip("abc", expected, strict=True))
+    assert pairwise_mi(pl.DataFrame(frame.to_dict("list")), "y").row(0) == tuple(expected)
+    np.testing.assert_array_equal(
+        pairwise_mi(table, 1, period=[None, 3, None, None]),
+        pairwise_mi(rest, table[:, 1], period=[None, None, None, 3]),
+    )
+    with pytest.raises(ValueError, match="'z' must name exactly one column"):
+        pairwise_mi(frame, "z")

@@ -186,3 +186,16 @@ def test_derivatives_need_a_finite_point_and_model():
 def test_groups_may_come_from_a_generator(runs):
     groups = (pair for pair in [("a", "b"), (2, 0)])
     assert list(sensitivity(*runs, order=1, groups=groups).groups) == ["a, b", "a, c"]
+
+
+@pytest.mark.parametrize("replicates", [3, 5, 10])
+def test_replicates_are_no_saltelli_design(rng, replicates):
+    x = rng.normal(size=(200, 3)).repeat(replicates, axis=0)
+    result = sensitivity(x, x[:, 0] + 0.5 * rng.normal(size=len(x)), order=1)
+    np.testing.assert_allclose(result.single, [np.log(5) / 2, 0, 0], atol=0.15)
+
+
+def test_absent_interactions_are_seldom_significant(rng):
+    runs = rng.normal(size=(150, 300, 5))
+    pvalues = [sensitivity(r[:, :4], r[:, 4], n_resamples=1).interactions_pvalue for r in runs]
+    assert 0.02 < np.sum(np.array(pvalues) <= 0.05) / (150 * 12) < 0.07

@@ -27,7 +27,9 @@ def rows_from_blocks(inputs: Floats) -> Integers | None:
         first, last = blocks[:, :1], blocks[:, -1:]
         if ((blocks == first) | (blocks == last)).all() and np.mean(first != last) > 0.5:
             drawn = sum(len(np.unique(column)) >= _LEAST_DRAWS for column in first[:, 0].T)
-            if drawn >= 2:
+            # Plain replicates also equal the first or the last row of a block, but in every input.
+            is_mixed = (blocks != first).any(axis=2) & (blocks != last).any(axis=2)
+            if drawn >= 2 and is_mixed.mean() > 0.25:
                 return _opposite_rows(blocks)
     return None
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastknn.analysis.layouts import cycle_length, one_row_per_group, sorted_columns, wanders
 from fastknn.analysis.null import (
     Statistic,
     default_statistic,
@@ -17,17 +18,18 @@ from fastknn.analysis.null import (
 )
 from fastknn.analysis.running import Runner, check_running
 from fastknn.analysis.samples import check_single, distinct_values, prepare_unmerged
-from fastknn.analysis.serial import is_series, is_sorted
+from fastknn.analysis.serial import is_series
 from fastknn.analysis.surrogates import SURROGATES, Shifts, Shuffles, shuffles
 from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.information.default import FEW_LEVELS, read_blocks
 from fastknn.estimators.information.strata import cells
-from fastknn.jit.compiling import Floats
+from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
 from fastknn.measures.named_information import AUTO, Settings
 from fastknn.measures.prepared import (
     Prepared,
+    Variable,
     information,
     make_settings,
     prepare,
@@ -52,7 +54,7 @@ class IndependenceTest:
     surrogates : {"shuffle", "local", "shift"}
         The kind that was used.
     notes : tuple of str
-        What was done about ties and missing values.
+        What was done about ties, missing values and groups of rows.
     """
 
     statistic: float
@@ -137,18 +139,26 @@ def independence_test(
 
     with threads(workers):
         sample = prepare(data, settings, omit)
-        statistic, kind, scheme = _plan(sample, settings, surrogates)
-        tasks = split(
-            min(n_resamples, sample.size - 1) if kind == "shift" else n_resamples, sample.size
-        )
+        values = distinct_values(sample)
+        statistic, kind, scheme = _plan(sample, settings, surrogates, values)
+        notes = sample_notes(sample, settings)
+        is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
+        if surrogates == "auto" and is_rotated:
+            rows = one_row_per_group(*(values[:, span] for span in [*data.spans()][:2]))
+            if rows is not None and len(rows) > 2 * (settings.k + settings.theiler):
+                thinned = prepare_unmerged(data, values[rows], settings)
+                statistic, kind, scheme = _plan(thinned, settings, surrogates, values[rows])
+                is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
+                notes.append(f"the rows come in {len(rows)} groups, so one of each was tested")
+        n = statistic.size
+        tasks = split(min(n_resamples, n - 1) if is_rotated else n_resamples, n)
         with Progress(len(tasks), "independence test", progress) as bar:
             observed, null = resample(statistic, scheme, tasks, Runner(bar, executor, workers))
         pvalue = pvalue_of(observed, null)
         first, second, *rest = sample.variables
         full = mean_of(information([first, second], sum(rest, []), settings, sample.copies).local)
     observed = full if pvalue_of(full, null) == pvalue else observed
-    notes = tuple(sample_notes(sample, settings))
-    return IndependenceTest(observed / unit, pvalue, null / unit, kind, notes)
+    return IndependenceTest(observed / unit, pvalue, null / unit, kind, tuple(notes))
 
 
 def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
@@ -160,10 +170,10 @@ def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
 
 
 def _plan(
-    sample: Prepared, settings: Settings, kind: str
+    sample: Prepared, settings: Settings, kind: str, values: Floats
 ) -> tuple[Statistic, str, Shuffles | Shifts]:
     """Whatever the method, the default's reading of the columns decides on the surrogates."""
-    values, default = distinct_values(sample), settings._replace(method=AUTO, ties=options.SPREAD)
+    default = settings._replace(method=AUTO, ties=options.SPREAD)
     read = sample if settings.method == AUTO else prepare_unmerged(sample.data, values, default)
     x, y, z = [*read.variables, []][:3]
     given = read_blocks([[], [], z], settings.k, 2, FEW_LEVELS)[2]
@@ -174,14 +184,41 @@ def _plan(
         trend = trend_of(own_x, x, given, settings) if z else None
         statistic = Statistic(own_x, own_y, [c for c in own_z if c.varies], settings, trend)
 
+    sides = values[:, : len(x)], values[:, len(x) : len(x) + len(y)]
     if kind == "auto":
         # If the rows of either side are interchangeable, shuffling is exact.
-        are_series = not is_sorted(values[:, : len(x) + len(y)]) and all(
-            is_series([column.axis for column in side if column.varies], strata)
-            for side in (left.x, left.y)
+        are_series = (
+            all(_has_memory(side, strata) for side in (left.x, left.y))
+            and _outlast_sorting(*sides)
+            and _outlast_each_other(x, y, z, default)
         )
         kind = "shift" if are_series else "local" if z else "shuffle"
     if kind == "shift":
-        return statistic, kind, Shifts(sample.size, settings.seed)
+        cycle = max(cycle_length(side) for side in sides)
+        return statistic, kind, Shifts(sample.size, settings.seed, cycle)
     near = np.array([column.score_axis.values for column in given.continuous])
     return statistic, kind, shuffles(strata, near, settings.seed)
+
+
+def _has_memory(side: Variable, strata: Integers) -> bool:
+    return is_series([column.axis for column in side if column.varies], strata)
+
+
+def _outlast_sorting(x: Floats, y: Floats) -> bool:
+    """Sorting a table makes a seeming series of all that depends on its key."""
+    for side, other in (x, y), (y, x):
+        if len(keys := sorted_columns(side)):
+            return any(wanders(column, side[:, keys[0]]) for column in other.T)
+    return True
+
+
+def _outlast_each_other(x: Variable, y: Variable, z: Variable, settings: Settings) -> bool:
+    """Memory that the other side explains is no memory of its own: under the null it would stay."""
+    for side, other in (x, y), (y, x):
+        given = [*other, *z]
+        labels = read_blocks([[], [], given], settings.k, 2, FEW_LEVELS)[2].labels
+        left = default_statistic(side, side, given, settings, refit=False).x
+        strata = cells(labels) if labels else np.zeros(len(x[0].axis.values), np.int64)
+        if any(column.varies for column in left) and not _has_memory(left, strata):
+            return False
+    return True

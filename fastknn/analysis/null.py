@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastknn.analysis.running import Runner, Store
+from fastknn.analysis.surfaces import refitted
 from fastknn.analysis.surrogates import Shifts, Shuffles
 from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.information.axes import Axis
@@ -75,10 +76,13 @@ class Statistic:
         return information([x, self.y], self.z, self.settings).local
 
 
-def default_statistic(x: Variable, y: Variable, z: Variable, settings: Settings) -> Statistic:
+def default_statistic(
+    x: Variable, y: Variable, z: Variable, settings: Settings, refit: bool = True
+) -> Statistic:
     """What the default method comes to when it finds nothing to fit between x and y.
 
     That is KSG on the normal scores of what z leaves unexplained; or for labels alone, counting.
+    `refit` allows a slower fit where a sum of curves in z leaves a pattern.
     """
     blocks = read_blocks([x, y, z], settings.k, 2, FEW_LEVELS)
     if not any(block.continuous for block in blocks):
@@ -97,6 +101,11 @@ def default_statistic(x: Variable, y: Variable, z: Variable, settings: Settings)
         left = residuals(design, range(start, stop), given, remember=True)
         if not variables:
             given = list(left)
+        elif refit and len(given) > 1 and not blocks[2].labels:
+            near = np.stack([design.columns[j].axis.values for j in given], axis=1)
+            for j, residual in left.items():
+                axis = refitted(residual.axis, design.columns[j].axis.values, near)
+                left[j] = residual._replace(axis=axis)
         axes = block.axes(list(left.values()))
         variables.append([Column(axis) for axis in axes])
         start = stop

@@ -4,10 +4,10 @@ import sys
 import warnings
 from concurrent.futures import Executor
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastknn.analysis.running import Runner, Store, all_pairs, check_running
 from fastknn.analysis.samples import check_single, joined, prepare_unmerged
@@ -53,7 +53,7 @@ class _Entry(NamedTuple):
 
 def pairwise_mi(
     table: Any,
-    target: ArrayLike | None = None,
+    target: Any = None,
     *,
     k: int = 4,
     method: str = "auto",
@@ -75,12 +75,14 @@ def pairwise_mi(
     ----------
     table : array_like, DataFrame or dict, shape (n, d)
         Rows are samples. Columns may be of any kind that `mutual_information` takes.
-    target : array_like, shape (n,) or (n, m), optional
-        Several columns are taken jointly.
+    target : array_like, shape (n,) or (n, m), or column name, optional
+        Several columns are taken jointly. A column of `table`, given by its name (or in an array,
+        its position), is left out of the result.
     k, method, rescale, theiler, base, ties, rng, workers
         As for `mutual_information`.
     period : float or sequence, optional
         One for all, or one for each column of `table` and then of `target`, with None where open.
+        A target given by name keeps its place in `table`.
     nan_policy : {"raise", "omit"}
         ``"omit"`` leaves out missing values pair by pair.
     full_output : bool
@@ -112,8 +114,16 @@ def pairwise_mi(
     unit, workers = options.nats_per_unit(base), options.check_workers(workers)
     omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
     check_running(executor, progress)
-    check_alignment({"table": table, "target": target})
     columns = _columns_of(table)
+    kept = list(range(len(columns)))
+    if isinstance(target, str | Integral):
+        at = _position_of(target, columns)
+        periods = options.check_period(period, len(columns))
+        kept.remove(at)
+        period = periods[[*kept, at]] if len(periods) else None
+        target = dict([columns.pop(at)])
+    else:
+        check_alignment({"table": table, "target": target})
     d, n, names = len(columns), len(columns[0][1]), [name for name, _ in columns]
     if n <= settings.k:
         transpose = "; rows are samples, so perhaps pass its transpose" * (d > n)
@@ -143,11 +153,11 @@ def pairwise_mi(
             array[i, j] = array[(j, i) if j < d else (i, j)] = getattr(entry, field)
         return array[:, :d].copy() if target is None else array[:, d].copy()
 
-    values = _labelled(gather("value") / unit, table, names)
+    values = _labelled(gather("value") / unit, table, names, kept)
     if not full_output:
         return values
-    stderr = _labelled(gather("stderr") / abs(unit), table, names)
-    used = _labelled(gather("n"), table, names)
+    stderr = _labelled(gather("stderr") / abs(unit), table, names, kept)
+    used = _labelled(gather("n"), table, names, kept)
     return Estimate(values, stderr, gather("local", n) / unit, method, used, tuple(notes))
 
 
@@ -163,6 +173,16 @@ def _columns_of(table: Any) -> list[tuple[Any, Any]]:
     if len({np.shape(column)[:1] for _, column in columns} - {()}) != 1:
         raise ValueError("the columns of table must be one-dimensional and equally long")
     return columns
+
+
+def _position_of(name: Any, columns: list[tuple[Any, Any]]) -> int:
+    names = [own for own, _ in columns]
+    if names.count(name) != 1:
+        shown = _listed([repr(own) for own in names])
+        raise ValueError(f"target {name!r} must name exactly one column of table: it has {shown}")
+    if len(names) == 1:
+        raise ValueError(f"table has no column besides the target {name!r}")
+    return names.index(name)
 
 
 def _read_sides(
@@ -235,7 +255,7 @@ def _listed(items: list[str]) -> str:
     return "; ".join(items[:_MOST_LISTED]) + more
 
 
-def _labelled(values: Any, table: Any, names: list[Any]) -> Any:
+def _labelled(values: Any, table: Any, names: list[Any], kept: list[int]) -> Any:
     if isinstance(table, dict):
         rows = values.tolist()
         rows = rows if values.ndim == 1 else [dict(zip(names, row, strict=True)) for row in rows]
@@ -246,5 +266,5 @@ def _labelled(values: Any, table: Any, names: list[Any]) -> Any:
         return values
     pandas = sys.modules["pandas"]
     if values.ndim == 1:
-        return pandas.Series(values, table.columns)
+        return pandas.Series(values, table.columns[kept])
     return pandas.DataFrame(values, table.columns, table.columns)

@@ -165,8 +165,8 @@ def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[Prepared, list
         return sample, notes
     sample = prepare(with_values(data, values[rows]), settings, omit)
     note = (
-        f"the inputs reuse their draws, as in a Saltelli design, so only {len(rows)} rows that "
-        "share none were used: fresh draws for every run would give smaller errors"
+        f"the inputs reuse their draws, as replicates and Saltelli designs do, so only {len(rows)} "
+        "rows that share none were used: fresh draws for every run would give smaller errors"
     )
     return sample, [note, *sample_notes(sample, settings)]
 

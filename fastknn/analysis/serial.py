@@ -26,10 +26,12 @@ def is_series(axes: Sequence[Axis], strata: Integers) -> bool:
     return False
 
 
-def is_sorted(values: Floats) -> bool:
-    """Whether an (n, d) table is sorted by one of its columns, which is no sign of a series."""
-    steps = np.diff(values, axis=0)
-    return bool(((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any())
+def is_series_of_values(values: Floats, strata: Integers) -> bool:
+    """Whether rows follow the row before them, beyond doubt, once each stratum is centred."""
+    inside = strata[1:] == strata[:-1]
+    centred = np.sign(values) - stratum_means(np.sign(values), strata)
+    products = (centred[1:] * centred[:-1])[inside]
+    return bool(products.sum() > _OTHER_ALARM * math.sqrt(products @ products))
 
 
 def _lagged_correlations(features: Floats, lags: int) -> Floats:

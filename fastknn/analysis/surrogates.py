@@ -8,6 +8,7 @@ from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.jit.scalars import scramble, unsigned
 
 SURROGATES = ("auto", "shuffle", "local", "shift")
+_PIECES = 16
 _MOST_NEIGHBORS = 8  # in a cell, and at least half as many where the stratum has them
 
 
@@ -28,11 +29,22 @@ class Shifts(NamedTuple):
 
     n: int
     seed: int
+    cycle: int = 0  # the rows after which one side repeats, so that a rotation only relabels it
 
     def rows(self, numbers: range) -> Integers:
+        if self.cycle:
+            return np.array([self._in_pieces(number) for number in numbers], np.int32)
         steps = np.r_[0, 1 + np.random.default_rng([self.seed, self.n]).permutation(self.n - 1)]
         twice = np.tile(np.arange(self.n, dtype=np.int32), 2)
         return np.array([twice[step : step + self.n] for step in steps[numbers]])
+
+    def _in_pieces(self, number: int) -> Integers:
+        """Rotate each stretch of whole cycles by itself, so that their phases no longer agree."""
+        length = self.cycle * max(1, self.n // (_PIECES * self.cycle))
+        piece, place = np.divmod(np.arange(self.n), length)
+        sizes = np.bincount(piece)
+        steps = np.random.default_rng([self.seed, number]).integers(sizes) * (number > 0)
+        return np.asarray(piece * length + (place + steps[piece]) % sizes[piece])
 
 
 def shuffles(strata: Integers, near: Floats, seed: int) -> Shuffles:

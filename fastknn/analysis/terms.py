@@ -21,6 +21,8 @@ from fastknn.measures.reporting import information_error
 from fastknn.samples.copies import Copies
 
 Members = tuple[int, ...]
+# Without an interaction, its estimate lies 1.0 to 1.25 standard errors from 0 (root mean square).
+_UNSEEN_SCATTER = 1.2
 
 
 class Value(NamedTuple):
@@ -110,7 +112,7 @@ def _test(n_resamples: int, workers: int | None, store: Store, members: Members)
 def _with_pvalue(term: Term, pvalue: float) -> Term:
     """No shuffle removes an interaction and leaves the single indices, so its test is by stderr."""
     if (interaction := term.interaction) is not None:
-        size, stderr = abs(interaction.value), interaction.stderr
+        size, stderr = abs(interaction.value), _UNSEEN_SCATTER * interaction.stderr
         two_sided = math.erfc(size / stderr / math.sqrt(2)) if stderr > 0 else float(size == 0)
         interaction = interaction._replace(pvalue=two_sided)
     return term._replace(joint=term.joint._replace(pvalue=pvalue), interaction=interaction)
