@@ -37,19 +37,21 @@ from fastknn.measures.named_information import (
 )
 from fastknn.samples import options
 from fastknn.samples.capacity import check_capacity
-from fastknn.samples.columns import complete_rows, take_rows
-from fastknn.samples.copies import Copies
+from fastknn.samples.columns import complete_rows, take_rows, wrap
+from fastknn.samples.copies import Copies, group_rows
 from fastknn.samples.faults import (
     Fault,
     raise_fault,
 )
-from fastknn.samples.joint import Joint, sort_and_untie
+from fastknn.samples.joint import Joint, sort_and_untie, spread_columns
 from fastknn.samples.labels import as_labelled_table, check_alignment
 from fastknn.samples.tables import Table
-from fastknn.samples.tallies import tally
+from fastknn.samples.tallies import Tally, tally
 
 Variable = Sequence[Column]
 _PEAK_COPIES = (8, 15)  # memory over that of the data: for a named method, and for the default
+_LEAST_MEETINGS = 10  # pairs of rows that chance would put in one cell
+_LEAST_RECURRING = 0.5  # of a column's values
 
 
 def make_settings(
@@ -137,6 +139,8 @@ def prepare(data: Data, settings: Settings, omit: bool = False) -> Prepared:
         x, rows = take_rows(x, complete), complete
     if not (fault := check(x, settings)).code:
         sample = sort_and_untie(x, data.period, settings.ties, settings.seed)
+        if settings.method == AUTO and len(sample.copies.firsts) and _fills_table(sample):
+            sample = _unmerged(x, data.period, settings)
         fault = check_untied(sample, settings)
     if fault.code:
         table, column = data.locate(fault.column)
@@ -178,6 +182,37 @@ def shuffled(variable: Variable, rows: Integers) -> list[Column]:
     return [column.shuffled(Shuffle(rows, inverse)) for column in variable]
 
 
+def _fills_table(sample: Joint) -> bool:
+    """Whether rows repeat by chance: a few discrete columns determine the rest.
+
+    Were the repeats copies, some distinct rows would still meet in those columns.
+    """
+    rows, cells, possible = len(sample.tied), 1, 1
+    chosen: list[int] = []
+    if 2 * sample.levels.max() > rows:
+        return False
+    for j in sample.levels.argsort(kind="stable").tolist():
+        found = len(group_rows(sample.tied.take([*chosen, j], axis=1), -1).counts)
+        if found > cells:
+            cells, possible = found, possible * int(sample.levels[j])
+            chosen.append(j)
+        if possible > max(rows, rows**2 / (2 * _LEAST_MEETINGS)):
+            return False
+    return True
+
+
+def _unmerged(x: Floats, period: Floats, settings: Settings) -> Joint:
+    spread = x.copy()
+    levels = spread_columns(spread, settings.seed)
+    sample = sort_and_untie(spread, period, settings.ties, settings.seed)
+    return sample._replace(tied=wrap(x, period), levels=levels)
+
+
+def _recurs(distinct: Tally) -> bool:
+    """Whether values repeat enough to be levels. One point mass among single values does not."""
+    return bool(np.mean(distinct.counts > 1) >= _LEAST_RECURRING)
+
+
 def _columns(sample: Joint, data: Data, settings: Settings) -> list[Column]:
     n, d = sample.x.shape
     periods = data.period.tolist() or [np.inf] * d
@@ -187,10 +222,13 @@ def _columns(sample: Joint, data: Data, settings: Settings) -> list[Column]:
     columns: list[Column] = []
     for j, count in enumerate(sample.levels.tolist()):
         is_label = data.is_label[j] and settings.method not in (CLIPPED, KL)
-        levels = None
-        if is_label or (settings.method == AUTO and count * 2 * settings.k < n):
+        levels, is_coarse = None, count * 2 * settings.k < n
+        distinct = tally(sample.tied[:, j]) if count < n or is_label else None
+        if distinct and (
+            is_label or (settings.method == AUTO and (is_coarse or _recurs(distinct)))
+        ):
             # By the tally, since values that only arithmetic set apart are one level.
-            places = tally(sample.tied[:, j]).values.searchsorted(sample.tied[:, j], "right")
+            places = distinct.values.searchsorted(sample.tied[:, j], "right")
             levels = find_levels(places, np.random.default_rng([settings.seed, j]))
         if count == 1:
             columns.append(Column(Axis(sample.ordered[j], sample.ordered[j], sample.order[j])))
@@ -201,8 +239,7 @@ def _columns(sample: Joint, data: Data, settings: Settings) -> list[Column]:
             columns.append(Column(levels.axis, None, levels))
         else:
             # Values that stand alone were not spread. With many levels, they are most rows.
-            is_fine = count < n and not levels
-            step = float(np.diff(tally(sample.tied[:, j]).values).min()) if is_fine else 0.0
+            step = float(np.diff(distinct.values).min()) if distinct and not is_coarse else 0.0
             scored = score_column(sample.ordered[j], sample.order[j], periods[j], step)
             columns.append(Column(scored.axis, scored, levels))
     return columns

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.information.result import Information
+from fastknn.estimators.information.strata import cell_sizes, mostly_above, mostly_alone
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
 from fastknn.measures.estimate import Estimate, stack, standard_error, with_gaps
@@ -69,11 +70,12 @@ def report(
     def estimate(tables: list[Table]) -> Any:
         sample = prepare(derive(Data(tables, data.is_label, data.period)), settings, omit)
         local, lower_bound = formula(sample)
-        bounded.append(lower_bound)
+        bounds = [_thin_labels(sample) or warning] if lower_bound else []
+        bounded.extend(bounds)
         if not full_output:
             return mean_of(local) / unit
         n = len(sample.data.tables[0].values)
-        notes = sample_notes(sample, settings) + [warning] * lower_bound
+        notes = sample_notes(sample, settings) + bounds
         stderr = information_error(local, sample.copies.groups) / abs(unit)
         spaced = with_gaps(local / unit, sample.rows, n)
         spaced = np.pad(spaced, (len(tables[0].values) - n, 0), constant_values=np.nan)
@@ -81,9 +83,29 @@ def report(
         return Estimate(mean_of(local) / unit, stderr, spaced, method, len(local), tuple(notes))
 
     result = each_frame(data.tables, estimate, workers)
-    if any(bounded):
-        warnings.warn(warning, stacklevel=3)
+    if bounded:
+        warnings.warn(bounded[0], stacklevel=3)
     return result
+
+
+def _thin_labels(sample: Prepared) -> str | None:
+    """What to say if a column of labels has too few rows per level."""
+    for j, column in enumerate(column for variable in sample.variables for column in variable):
+        if column.scored or not column.levels:
+            continue
+        name, sizes = sample.data.describe(j), cell_sizes([column.levels])
+        share = f"{column.levels.size} levels in {sample.size} rows"
+        if mostly_alone(sizes):
+            return (
+                f"{name} is text or categories with nearly a level a row ({share}), so the "
+                "information is a lower bound: if it holds numbers, convert it to numbers"
+            )
+        if not mostly_above(sizes, 1):
+            return (
+                f"{name} has {share}, and rows alone in their level show nothing: the "
+                "information is a lower bound"
+            )
+    return None
 
 
 def information_error(local: Floats, groups: Integers | None = None) -> float:
@@ -101,7 +123,7 @@ def sample_notes(sample: Prepared, settings: Settings) -> list[str]:
     for j, (column, count) in enumerate(zip(columns, sample.levels.tolist(), strict=True)):
         if count == 1:
             notes.append(f"{data.describe(j)} is constant")
-        elif column.levels or data.is_label[j]:
+        elif data.is_label[j] or (column.levels and count * 2 * settings.k < sample.size):
             notes.append(f"{data.describe(j)} is discrete, with {count} levels")
         elif count < sample.size and settings.ties == options.SPREAD:
             notes.append(f"spread the ties in {data.describe(j)}")

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.estimators.information.axes import Axis, Shuffle
-from fastknn.estimators.information.ksg import add_all_rows, add_digammas
-from fastknn.jit.compiling import Floats, Integers
+from fastknn.jit.compiling import Integers
 from fastknn.search.sorting import sort_with_order
 
 # Levels lie so far apart that a search leaves one only when it has too few rows. Such a row then
@@ -15,6 +14,7 @@ from fastknn.search.sorting import sort_with_order
 LEVEL_GAP = 2.0**10
 _LEVEL_WIDTH = 2.0**-10
 _MOST_THIN_SHARE = 0.1
+_MOST_SLOTS_PER_ROW = 4  # up to which a table of all cells is quicker than a sort
 
 
 class Levels(NamedTuple):
@@ -37,7 +37,11 @@ def cells(columns: Sequence[Levels]) -> Integers:
     """One code for each combination of levels that occurs."""
     codes = columns[0].codes
     for column in columns[1:]:
-        codes = np.unique(codes * column.size + column.codes, return_inverse=True)[1]
+        codes = codes * column.size + column.codes
+        if codes.max() < _MOST_SLOTS_PER_ROW * len(codes):
+            codes = np.cumsum(np.bincount(codes) > 0)[codes] - 1
+        else:
+            codes = np.unique(codes, return_inverse=True)[1]
     return codes
 
 
@@ -51,15 +55,5 @@ def mostly_above(sizes: Integers, limit: int) -> bool:
     return bool(np.count_nonzero(sizes <= limit) <= _MOST_THIN_SHARE * len(sizes))
 
 
-def counted_information(blocks: Sequence[Sequence[Levels]], given: Sequence[Levels]) -> Floats:
-    """Local values for labels alone: the KSG formula, with each row's cell as its neighbourhood."""
-    whole = cell_sizes([*given, *(column for block in blocks for column in block)])
-    local = np.zeros(len(whole))
-    add_digammas(local, 1.0, whole, 0)
-    if given:
-        add_digammas(local, len(blocks) - 1.0, cell_sizes(given), 0)
-    else:
-        add_all_rows(local, len(blocks) - 1.0, 0)
-    for block in blocks:
-        add_digammas(local, -1.0, cell_sizes([*given, *block]), 0)
-    return local
+def mostly_alone(sizes: Integers) -> bool:
+    return bool(2 * np.count_nonzero(sizes == 1) > len(sizes))
