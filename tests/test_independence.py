@@ -203,3 +203,9 @@ def test_dependence_beside_a_joint_cause_is_found(rng):
     z, (e, f) = rng.normal(size=(500, 3)), 0.1 * rng.normal(size=(2, 500))
     x, y = z.max(axis=1) + e, z.max(axis=1) + e + f
     assert independence_test(x, y, given=z, n_resamples=99).pvalue == 0.01
+
+
+def test_spread_ties_in_given_are_not_shared(rng):
+    z = rng.normal(size=500).round(1)
+    x, y = z + 0.01 * rng.normal(size=(2, 500))
+    assert abs(independence_test(x, y, given=z, n_resamples=99).statistic) < 0.06

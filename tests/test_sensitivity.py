@@ -193,6 +193,9 @@ def test_replicates_are_no_saltelli_design(rng, replicates):
     x = rng.normal(size=(200, 3)).repeat(replicates, axis=0)
     result = sensitivity(x, x[:, 0] + 0.5 * rng.normal(size=len(x)), order=1)
     np.testing.assert_allclose(result.single, [np.log(5) / 2, 0, 0], atol=0.15)
+    y = x[:, 0] + 0.5 * rng.normal(size=len(x))
+    each = [sensitivity(x[i::replicates], y[i::replicates]).pairs for i in range(replicates)]
+    np.testing.assert_allclose(sensitivity(x, y).pairs, np.mean(each, axis=0), atol=1e-12)
 
 
 def test_absent_interactions_are_seldom_significant(rng):

@@ -13,6 +13,7 @@ from fastknn.samples.tallies import tally
 _LEAST_DRAWS = 30  # fewer values than this are the levels of a factor
 _LEAST_REUSE = 1.5  # rows per value
 _BEYOND_CHANCE = 10
+_MOST_REPLICATES = 10  # more would cost time, and the error that is left is that of the points
 _LEAST_SHARE = 0.05  # of the pairs of rows that agree in one input, those that agree in another
 
 
@@ -63,6 +64,17 @@ def independent_rows(inputs: Floats) -> Integers | None:
     if not (are_replicates or (is_blocked and (is_linked or is_random))):
         return None
     return _first_users(np.array([tallies[j].values.searchsorted(inputs[:, j]) for j in drawn]))
+
+
+def replicate_rows(inputs: Floats, points: int) -> list[Integers]:
+    """If the rows are runs at so many points: samples that each hold another run of every point."""
+    _, groups, counts = np.unique(inputs, axis=0, return_inverse=True, return_counts=True)
+    if len(counts) != points:
+        return []
+    members, starts = groups.reshape(-1).argsort(kind="stable"), counts.cumsum() - counts
+    by_first_run = members[starts].argsort()
+    turns = range(min(counts.max(), _MOST_REPLICATES))
+    return [members[starts + turn % counts][by_first_run] for turn in turns]
 
 
 def _matches(counts: Integers) -> float:

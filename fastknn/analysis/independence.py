@@ -178,7 +178,7 @@ def _plan(
     x, y, z = [*read.variables, []][:3]
     given = read_blocks([[], [], z], settings.k, 2, FEW_LEVELS)[2]
     strata = cells(given.labels) if given.labels else np.zeros(sample.size, np.int64)
-    statistic = left = default_statistic(x, y, z, default)
+    statistic = left = default_statistic(x, y, z, default, values[:, len(x) + len(y) :])
     if settings.method != AUTO:
         own_x, own_y, own_z = [*sample.variables, []][:3]
         trend = trend_of(own_x, x, given, settings) if z else None
@@ -217,7 +217,7 @@ def _outlast_each_other(x: Variable, y: Variable, z: Variable, settings: Setting
     for side, other in (x, y), (y, x):
         given = [*other, *z]
         labels = read_blocks([[], [], given], settings.k, 2, FEW_LEVELS)[2].labels
-        left = default_statistic(side, side, given, settings, refit=False).x
+        left = default_statistic(side, side, given, settings).x
         strata = cells(labels) if labels else np.zeros(len(x[0].axis.values), np.int64)
         if any(column.varies for column in left) and not _has_memory(left, strata):
             return False

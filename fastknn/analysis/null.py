@@ -77,12 +77,12 @@ class Statistic:
 
 
 def default_statistic(
-    x: Variable, y: Variable, z: Variable, settings: Settings, refit: bool = True
+    x: Variable, y: Variable, z: Variable, settings: Settings, z_values: Floats | None = None
 ) -> Statistic:
     """What the default method comes to when it finds nothing to fit between x and y.
 
     That is KSG on the normal scores of what z leaves unexplained; or for labels alone, counting.
-    `refit` allows a slower fit where a sum of curves in z leaves a pattern.
+    With z as it came, in `z_values`, the fit is a closer one: see `_unspread` and `refitted`.
     """
     blocks = read_blocks([x, y, z], settings.k, 2, FEW_LEVELS)
     if not any(block.continuous for block in blocks):
@@ -101,7 +101,9 @@ def default_statistic(
         left = residuals(design, range(start, stop), given, remember=True)
         if not variables:
             given = list(left)
-        elif refit and len(given) > 1 and not blocks[2].labels:
+            if z_values is not None:
+                design = _unspread(design, z, z_values, settings)
+        elif z_values is not None and len(given) > 1 and not blocks[2].labels:
             near = np.stack([design.columns[j].axis.values for j in given], axis=1)
             for j, residual in left.items():
                 axis = refitted(residual.axis, design.columns[j].axis.values, near)
@@ -112,6 +114,24 @@ def default_statistic(
     if not all(variables[1:]):  # z determines a side, which leaves nothing to share
         return Statistic([constant(len(x[0].axis.values))], y, z, settings)
     return Statistic(variables[1], variables[2], variables[0], settings._replace(method=KSG))
+
+
+def _unspread(design: Design, z: Variable, values: Floats, settings: Settings) -> Design:
+    """A fit on spread ties would leave the same spreading noise in both x and y."""
+    columns = list(design.columns)
+    for column, own in zip(z, values.T, strict=True):
+        for at, scored in enumerate(design.columns):
+            if scored is column.scored and len(distinct := np.unique(own)) < len(own):
+                ties = distinct.searchsorted(own)
+                scaled = own / np.abs(own).max()
+                axis = scored.axis._replace(values=(scaled - scaled.mean()) / scaled.std())
+                scores = stratum_means(scored.score_axis.values, ties)
+                score_axis = scored.score_axis._replace(values=scores)
+                ranks = stratum_means(scored.ranks.astype(float), ties).astype(scored.ranks.dtype)
+                columns[at] = scored._replace(axis=axis, score_axis=score_axis, ranks=ranks)
+    if all(new is old for new, old in zip(columns, design.columns, strict=True)):
+        return design
+    return Design(columns, design.strata, 1 + settings.theiler)
 
 
 def trend_of(x: Variable, scored: Variable, z: Block, settings: Settings) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.analysis.designs import independent_rows, rows_from_blocks
+from fastknn.analysis.designs import independent_rows, replicate_rows, rows_from_blocks
 from fastknn.analysis.indices import Sensitivity
 from fastknn.analysis.naming import find_groups, name_columns
 from fastknn.analysis.running import Runner, all_pairs, check_running
@@ -114,9 +114,9 @@ def sensitivity(
     steps = len(parts) * len(sets) * (2 if n_resamples else 1)
     with threads(workers), Progress(steps, "sensitivity", progress) as bar:
         for output, part in parts.items():
-            sample, notes = _prepare(part, settings, omit)
+            (sample, *replicates), notes = _prepare(part, settings, omit)
             runner = Runner(bar, executor, workers)
-            terms = estimate_terms(sample, sets, settings, n_resamples, runner)
+            terms = estimate_terms(sample, sets, settings, n_resamples, runner, replicates)
             bounded += (bounds := _bound_notes(terms, input_names, output))
             results[output] = Sensitivity(
                 input_names,
@@ -146,12 +146,14 @@ def _each_output(data: Data) -> dict[Any, Data]:
     return parts
 
 
-def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[Prepared, list[str]]:
+def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[list[Prepared], list[str]]:
+    """The sample; or for replicated runs, several with the same inputs."""
     sample, m = prepare(data, settings, omit), data.tables[0].values.shape[1]
     notes = sample_notes(sample, settings)
     if settings.ties != options.SPREAD or (sample.levels[:m] == sample.size).any():
-        return sample, notes
+        return [sample], notes
     values = np.concatenate([table.values for table in data.tables], axis=1)
+    runs = values if sample.rows is None else values[sample.rows]
     if (rows := rows_from_blocks(data.tables[0].values)) is None:
         values = distinct_values(sample)
         rows = independent_rows(values[:, :m].compress(np.logical_not(data.is_label[:m]), axis=1))
@@ -162,13 +164,20 @@ def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[Prepared, list
             "random or by Latin hypercube (SALib.sample.latin)"
         )
     if rows is None:
-        return sample, notes
+        return [sample], notes
+    if turns := replicate_rows(runs[:, :m], len(rows)):
+        samples = [prepare(with_values(data, runs[turn]), settings, omit) for turn in turns]
+        note = (
+            f"the rows are replicated runs at {len(rows)} points, so the indices are means over "
+            f"{len(turns)} samples with one run of each"
+        )
+        return samples, [note, *sample_notes(samples[0], settings)]
     sample = prepare(with_values(data, values[rows]), settings, omit)
     note = (
-        f"the inputs reuse their draws, as replicates and Saltelli designs do, so only {len(rows)} "
-        "rows that share none were used: fresh draws for every run would give smaller errors"
+        f"the inputs reuse their draws, as in a Saltelli design, so only {len(rows)} rows that "
+        "share none were used: fresh draws for every run would give smaller errors"
     )
-    return sample, [note, *sample_notes(sample, settings)]
+    return [sample], [note, *sample_notes(sample, settings)]
 
 
 def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any) -> list[str]:

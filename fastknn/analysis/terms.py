@@ -46,15 +46,20 @@ class _Outputs(NamedTuple):
 
 
 def estimate_terms(
-    sample: Prepared, sets: Sequence[Members], settings: Settings, n_resamples: int, runner: Runner
+    sample: Prepared,
+    sets: Sequence[Members],
+    settings: Settings,
+    n_resamples: int,
+    runner: Runner,
+    replicates: Sequence[Prepared] = (),
 ) -> dict[Members, Term]:
-    """`sets` starts with every single input. A set takes one step of progress, or two if tested."""
-    inputs, outputs = sample.variables
-    varying = [column for column in outputs if column.varies]
-    is_sum = settings.method in (CLIPPED, KL) and varying and not len(sample.copies.firsts)
-    entropies = _entropies(varying, settings) if is_sum else None
+    """`sets` starts with every single input. A set takes one step of progress, or two if tested.
+
+    `replicates` have the same inputs and other outputs. Estimates are averaged over them too.
+    """
+    inputs = sample.variables[0]
     store: dict[object, object] = dict(enumerate(inputs))
-    store["outputs"] = _Outputs(outputs, entropies, sample.copies, settings)
+    store["outputs"] = [_outputs_of(each, settings) for each in (sample, *replicates)]
 
     terms = runner.map(_estimate, store, sets[: len(inputs)], sample.size, _needs)
     store |= {("local", j): term.local for j, term in enumerate(terms)}
@@ -66,13 +71,22 @@ def estimate_terms(
     return dict(zip(sets, terms, strict=True))
 
 
+def _outputs_of(sample: Prepared, settings: Settings) -> _Outputs:
+    varying = [column for column in sample.variables[1] if column.varies]
+    is_sum = settings.method in (CLIPPED, KL) and varying and not len(sample.copies.firsts)
+    entropies = _entropies(varying, settings) if is_sum else None
+    return _Outputs(sample.variables[1], entropies, sample.copies, settings)
+
+
 def _needs(members: Members) -> list[object]:
     return ["outputs", *members, *(("local", j) for j in members if len(members) == 2)]
 
 
 def _estimate(store: Store, members: Members) -> Term:
-    outputs: _Outputs = store["outputs"]
-    local, lower_bound = _information([store[j] for j in members], outputs)
+    outputs: _Outputs = store["outputs"][0]
+    each = [_information([store[j] for j in members], run) for run in store["outputs"]]
+    local = np.mean([one.local for one in each], axis=0)
+    lower_bound = any(one.lower_bound for one in each)
 
     def summed(values: Floats) -> Value:
         return Value(mean_of(values), information_error(values, outputs.copies.groups))
@@ -101,7 +115,7 @@ def _entropies(variable: Variable, settings: Settings) -> Floats:
 
 def _test(n_resamples: int, workers: int | None, store: Store, members: Members) -> float:
     """As `independence_test` with shuffles."""
-    x, (y, _, _, settings) = [store[j] for j in members], store["outputs"]
+    x, (y, _, _, settings) = [store[j] for j in members], store["outputs"][0]
     statistic = (default_statistic if settings.method == AUTO else Statistic)(x, y, [], settings)
     scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), settings.seed)
     tasks = split(n_resamples, statistic.size)
