@@ -21,8 +21,8 @@ from fastknn.measures.reporting import information_error
 from fastknn.samples.copies import Copies
 
 Members = tuple[int, ...]
-# Without an interaction, its estimate lies 1.0 to 1.25 standard errors from 0 (root mean square).
-_UNSEEN_SCATTER = 1.2
+# Without an interaction, its estimate lies 1.05 to 1.15 standard errors from 0 (root mean square).
+_UNSEEN_SCATTER = 1.1
 
 
 class Value(NamedTuple):
