@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
@@ -45,7 +45,9 @@ def test_clipped_equals_its_formula(x, k, support):
     }[support]
     expected = naive.clipped(x, k, *box)
     if support == "trim":
-        expected[((x == low) | (x == high)).any(1)] = np.nan
+        inside = ((low < x) & (x < high)).all(1)
+        assume(inside.sum() > k)
+        expected[:], expected[inside] = np.nan, naive.clipped(x[inside], k, *box)
     found = entropy(x, method="clipped", k=k, bounds=bounds, full_output=True)
     assert_allclose(found.local, expected, rtol=1e-13, atol=1e-12)
     plain = entropy(x, method="clipped", k=k, bounds=bounds)
@@ -165,6 +167,11 @@ def test_logarithm_and_digamma(rng):
 def test_bad_options_are_named(rng, options, error, message):
     with pytest.raises(error, match=message):
         entropy(rng.random((50, 2)), **options)
+
+
+def test_trimming_is_low_by_what_the_sample_s_box_lacks(rng):
+    found = entropy(rng.random((300, 100, 20)), method="clipped", k=1, bounds="trim")
+    assert found.mean() == pytest.approx(-20 * (1 / 99 + 1 / 100), abs=0.04)
 
 
 def test_trimming_every_row_is_an_error(rng):

@@ -98,6 +98,16 @@ def divide(sample: Sample, scales: Floats) -> Sample:
     )
 
 
+def trim(sample: Sample, box: Floats, period: Floats) -> Sample:
+    """Without the rows on the surface of its box. Its limits and its pilot still serve."""
+    blocks = each(_inside, sample.blocks, box=box, period=period)
+    return sample._replace(blocks=blocks, sizes=np.array(fetch(each(len, blocks))))
+
+
+def _inside(block: Floats, box: Floats, period: Floats) -> Floats:
+    return block[columns.rows_inside(block, box, period)]
+
+
 def _as_floats(block: Any, omit: bool) -> Floats:
     x = as_table(block, "x").values if len(block) else np.empty(block.shape)
     return columns.take_rows(x, columns.complete_rows(x)) if omit else x

@@ -5,7 +5,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from fastknn.distributed.blocks import Sample, deviations, divide, read_sample
+from fastknn.distributed.blocks import Sample, deviations, divide, read_sample, trim
 from fastknn.distributed.search import Part, search_parts, settle
 from fastknn.distributed.tasks import each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
@@ -13,7 +13,7 @@ from fastknn.estimators.weights import log_mean_counts
 from fastknn.jit.compiling import Floats
 from fastknn.measures.estimate import Estimate
 from fastknn.measures.named_entropy import rescaled, some_radii_to_entropy
-from fastknn.measures.recipe import Recipe, make_recipe
+from fastknn.measures.recipe import TRIMMED, Recipe, make_recipe
 from fastknn.samples import options
 from fastknn.samples.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault
 from fastknn.samples.tables import as_table
@@ -109,33 +109,38 @@ def _estimate(sample: Sample, rows: int, recipe: Recipe, wary: bool) -> tuple[fl
     parts, outlines = search_parts(sample, recipe)
     if wary and repeats_matter(sum(outline.repeats for outline in outlines), sample.n):
         return -np.inf, np.nan, rows
+    box, mean_count = np.array([sample.low, sample.high]), rows / sample.n
+    if recipe.support == TRIMMED:
+        sample = trim(sample, box, recipe.period)
+        if sample.n <= recipe.k:
+            return np.nan, np.nan, 0
+        parts, outlines = search_parts(sample, recipe)
     local = each(
         _local_values,
         settle(parts, outlines, recipe),
         n=sample.n,
-        mean_count=rows / sample.n,
+        mean_count=mean_count,
         recipe=recipe,
-        box=np.array([sample.low, sample.high]),
+        box=box,
         offset=log_scale,
     )
     totals = later(sum, each(_totals, local))
     (total, used), squares = fetch((totals, [later(_squares, part, totals) for part in local]))
     stderr = np.sqrt(sum(squares) / (used * (used - 1))) if used > 1 else np.nan
-    return float(total / used) if used else np.nan, float(stderr), int(used)
+    return float(total / used), float(stderr), int(used)
 
 
 def _local_values(
     part: Part, n: int, mean_count: float, recipe: Recipe, box: Floats, offset: float
 ) -> tuple[Floats, Floats]:
-    """Those of a part that are not trimmed, and how many rows each stands for."""
+    """Those of a part, and how many rows each stands for."""
     local, counts = part.radii.copy(), part.counts
     some_radii_to_entropy(local, part.points, n, box, recipe, offset)
     if len(counts):
         among = part.neighbor_counts.astype(np.int64)
         neighbors = np.arange(among.size).reshape(among.shape)
         local -= log_mean_counts(counts.astype(np.int64), neighbors, among.ravel(), mean_count)
-    known = ~np.isnan(local)
-    return local[known], counts[known] if len(counts) else np.ones(known.sum())
+    return local, counts if len(counts) else np.ones(len(local))
 
 
 def _totals(local: tuple[Floats, Floats]) -> Floats:

@@ -22,7 +22,6 @@ class Support(NamedTuple):
     low: Floats
     high: Floats
     widest: Floats
-    trim: bool  # whether rows on the surface are left out, as NaN
 
 
 @portable
@@ -52,7 +51,7 @@ def _clip_some(
     for i in rows:
         volumes[i] = 1.0
     for axis in range(points.shape[1]):
-        limits = support.low[axis], support.high[axis], support.widest[axis], support.trim
+        limits = support.low[axis], support.high[axis], support.widest[axis]
         for i in rows:
             column[i] = points[i, axis]
         for i in rows:
@@ -64,12 +63,11 @@ def _clip_some(
         if np.isnan(volumes[i]):
             volumes[i] = 0.0
             for axis in range(points.shape[1]):
-                limits = support.low[axis], support.high[axis], support.widest[axis], support.trim
+                limits = support.low[axis], support.high[axis], support.widest[axis]
                 volumes[i] += np.log(_side(points[i, axis], radii[i], *limits))
         radii[i] = offset + volumes[i]
 
 
 @inlined
-def _side(value: float, radius: float, low: float, high: float, widest: float, trim: bool) -> float:
-    side = min(min(radius, high - value) + min(radius, value - low), widest)
-    return np.nan if trim & ((value == low) | (value == high)) else side
+def _side(value: float, radius: float, low: float, high: float, widest: float) -> float:
+    return min(min(radius, high - value) + min(radius, value - low), widest)

@@ -32,7 +32,7 @@ def cross_entropies(
         distances, neighbors = neighbors_among(points, asked, k + itself, metric, len(counts) > 0)
         values = distances[:, -1].copy()
         if len(period):
-            support = Support(np.full(d, -np.inf), np.full(d, np.inf), period, False)
+            support = Support(np.full(d, -np.inf), np.full(d, np.inf), period)
             radii_to_clipped(values, asked, others + 1, k, support, 0.0)
         else:
             radii_to_kl(values, others + 1, d, k, p, 0.0)

@@ -8,11 +8,11 @@ from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.clipped import Support, radii_to_clipped
 from fastknn.estimators.kl import radii_to_kl
 from fastknn.estimators.weights import weigh_copies
-from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.team import Team
 from fastknn.measures.recipe import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe
-from fastknn.samples.columns import deviations, divide_columns, ranges, wrap
+from fastknn.samples.columns import deviations, divide_columns, ranges, rows_inside, take_rows, wrap
 from fastknn.samples.copies import Copies
 from fastknn.samples.faults import (
     ALL_TRIMMED,
@@ -32,8 +32,10 @@ from fastknn.search.index import (
     in_row_order,
     kth_distances,
     kth_distances_by_lanes,
+    radii_of,
     suits_lanes,
 )
+from fastknn.search.metric import Metric
 
 
 class Outcome(NamedTuple):
@@ -77,7 +79,7 @@ def estimate_frames(start: int, stop: int, frames: Floats, recipe: Recipe, value
 
 def is_small(x: Floats, recipe: Recipe) -> bool:
     """Whether the steps of `named_entropy` would cost Python about as much as the search."""
-    plain = not recipe.rescale and recipe.ties != RAISE
+    plain = not recipe.rescale and recipe.ties != RAISE and recipe.support != TRIMMED
     return plain and x.shape[1] > 1 and suits_lanes(*x.shape)
 
 
@@ -139,14 +141,36 @@ def _estimate(
     index = build_index(x, metric, with_local or len(copies.counts) > 0)
     if wary and looks_tied(index):
         return np.nan, np.empty(0)
-    local = kth_distances(index, recipe.k, metric)
-    radii_to_entropy(local, index, recipe, log_scale)
+    if recipe.support == TRIMMED:
+        local = _trimmed(x, _box_of(index), recipe, metric, log_scale)
+        value = mean_of(local)
+    else:
+        local = kth_distances(index, recipe.k, metric)
+        radii_to_entropy(local, index, recipe, log_scale)
+        value = mean_of(local)
+        local = in_row_order(index, local) if with_local or len(copies.counts) else local
     if len(copies.counts):
-        local = weigh_copies(
-            in_row_order(index, local), x, copies.counts, copies.groups, recipe.k, metric
-        )
-        return mean_of(local), local
-    return mean_of(local), in_row_order(index, local) if with_local else local
+        local = weigh_copies(local, x, copies.counts, copies.groups, recipe.k, metric)
+        value = mean_of(local)
+    return value, local
+
+
+@portable
+def _trimmed(x: Floats, box: Floats, recipe: Recipe, metric: Metric, offset: float) -> Floats:
+    """The rows that define the box are no fair draws from it: they leave the sample, as NaN."""
+    rows, padded = rows_inside(x, box, recipe.period), np.full(len(x), np.nan)
+    if len(rows) > recipe.k:
+        inside = take_rows(x, rows)
+        local = radii_of(inside, recipe.k, metric)
+        some_radii_to_entropy(local, inside, len(rows), box, recipe, offset)
+        _put(local, rows, padded)
+    return padded
+
+
+@kernel
+def _put(values: Floats, rows: Integers, into: Floats) -> None:
+    for i in range(len(rows)):
+        into[rows[i]] = values[i]
 
 
 @portable
@@ -201,4 +225,4 @@ def _support(box: Floats, n: int, recipe: Recipe) -> Support:
             # The expected gap between a uniform sample's extremes and the ends of its support.
             margin = (most - least) / (n - 1) if recipe.support == WIDENED else 0.0
             low[axis], high[axis] = least - margin, most + margin
-    return Support(low, high, widest, recipe.support == TRIMMED)
+    return Support(low, high, widest)

@@ -101,6 +101,20 @@ def complete_rows(x: Floats) -> Integers:
 
 
 @kernel
+def rows_inside(x: Floats, box: Floats, period: Floats) -> Integers:
+    """The rows that are not on the surface of a box, given by its low and high corner."""
+    rows, count = np.empty(len(x), np.int64), 0
+    for i in range(len(x)):
+        inside = True
+        for axis in range(box.shape[1]):
+            wraps = len(period) > 0 and period[axis] < np.inf
+            inside &= wraps or box[0, axis] < x[i, axis] < box[1, axis]
+        rows[count] = i
+        count += inside
+    return rows[:count]
+
+
+@kernel
 def take_rows(x: Any, rows: Integers) -> Floats:
     taken = np.empty((len(rows), x.shape[1]))
     for i in range(len(rows)):

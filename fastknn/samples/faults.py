@@ -91,6 +91,7 @@ def raise_fault(fault: Fault, table: Table, *, can_omit: bool = True) -> None:
             TOO_FEW_DISTINCT: f"{name} has only {value:.0f} distinct rows, too few for this k",
             INSEPARABLE: f"{name} has repeated rows that float64 is too coarse to spread: "
             "subtract each column's offset first",
-            ALL_TRIMMED: f"bounds='trim' leaves out every row of {name}: use bounds=None",
+            ALL_TRIMMED: f"bounds='trim' leaves out every row of {name}, or too many for this k: "
+            "use bounds=None",
         }[fault.code]
     )

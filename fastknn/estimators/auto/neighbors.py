@@ -86,7 +86,7 @@ def _cube(n: int, d: int) -> Support:
     low, high, widest = np.empty(d), np.empty(d), np.empty(d)
     for axis in range(d):
         low[axis], high[axis], widest[axis] = -0.25, n - 0.75, np.inf
-    return Support(low, high, widest, False)
+    return Support(low, high, widest)
 
 
 @kernel
