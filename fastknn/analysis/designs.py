@@ -6,7 +6,7 @@ Neighbours would take the shared values for information. Rows that share none ar
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.samples.copies import group_rows
+from fastknn.samples.grouping import group_rows
 from fastknn.samples.rounding import is_regular
 from fastknn.samples.tallies import tally
 

@@ -18,7 +18,7 @@ from fastknn.jit.progress import Progress
 from fastknn.measures.named_information import AUTO, CLIPPED, KL, Settings, subspace_entropies
 from fastknn.measures.prepared import Prepared, Variable, information
 from fastknn.measures.reporting import information_error
-from fastknn.samples.copies import Copies
+from fastknn.samples.grouping import Copies
 
 Members = tuple[int, ...]
 # Without an interaction, its estimate lies 1.05 to 1.15 standard errors from 0 (root mean square).

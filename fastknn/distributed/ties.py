@@ -13,12 +13,12 @@ from fastknn.measures.recipe import Recipe
 from fastknn.samples.columns import wrap
 from fastknn.samples.copies import (
     cells_show_copies,
-    group_rows,
     may_be_copies,
     one_column_shows_copies,
     other_columns_show_copies,
 )
 from fastknn.samples.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
+from fastknn.samples.grouping import group_rows
 from fastknn.samples.rounding import MOST_POINT_MASSES, point_mass, spread_rows, tied_cells
 from fastknn.samples.tables import Table
 from fastknn.samples.tallies import Tally

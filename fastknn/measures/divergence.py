@@ -15,8 +15,8 @@ from fastknn.measures.recipe import Recipe, make_recipe
 from fastknn.measures.reporting import each_frame
 from fastknn.samples import options
 from fastknn.samples.columns import complete_rows, deviations, take_rows, wrap
-from fastknn.samples.copies import group_rows
 from fastknn.samples.faults import raise_fault
+from fastknn.samples.grouping import group_rows
 from fastknn.samples.rounding import point_mass
 from fastknn.samples.tables import Table, as_table
 from fastknn.samples.tallies import tally

@@ -13,7 +13,6 @@ from fastknn.jit.parallel import parallel
 from fastknn.jit.team import Team
 from fastknn.measures.recipe import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe
 from fastknn.samples.columns import deviations, divide_columns, ranges, rows_inside, take_rows, wrap
-from fastknn.samples.copies import Copies
 from fastknn.samples.faults import (
     ALL_TRIMMED,
     INSEPARABLE,
@@ -23,6 +22,7 @@ from fastknn.samples.faults import (
     Fault,
     check_sample,
 )
+from fastknn.samples.grouping import Copies
 from fastknn.samples.options import RAISE, SPREAD
 from fastknn.samples.ties import Untied, as_it_is, first_tie, looks_tied, untie
 from fastknn.search.grid import Grid, build_grid, extent, root_of

@@ -15,8 +15,8 @@ from fastknn.jit.parallel import parallel
 from fastknn.measures.named_entropy import radii_to_entropy
 from fastknn.measures.recipe import UNBOUNDED, WIDENED, Recipe
 from fastknn.samples.columns import deviations
-from fastknn.samples.copies import Copies
 from fastknn.samples.faults import POINT_MASS, TOO_FEW_DISTINCT, Fault, check_sample, no_fault
+from fastknn.samples.grouping import Copies
 from fastknn.samples.joint import Joint, sort_and_untie
 from fastknn.samples.options import KEEP, RAISE, SPREAD
 from fastknn.samples.rounding import point_mass

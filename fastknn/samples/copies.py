@@ -1,29 +1,16 @@
-"""Rows that are copies of each other: resampled particles, rejected MCMC steps, a bootstrap."""
-
-from typing import NamedTuple
+"""Tell copied rows (resampled particles, rejected MCMC steps, a bootstrap) from rounded ones."""
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
-from fastknn.jit.scalars import float_to_bits, scramble, unsigned
+from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.samples.columns import take_rows
+from fastknn.samples.grouping import Copies, group_rows, no_copies
 from fastknn.samples.rounding import is_regular
 from fastknn.samples.tallies import Tally, tally
 
 _NEARLY_ALL = 0.99
 _COPIES_STAND_OUT = 5  # times as many pairs in one cell as across any one border
 _LEAST_DISTINCT = 30  # fewer distinct rows than this may well be a table of categories
-
-
-class Copies(NamedTuple):
-    firsts: Integers  # where each distinct row first stands
-    counts: Integers  # how often it stands
-    groups: Integers  # for each row, which distinct row it is
-
-
-@portable
-def no_copies() -> Copies:
-    return Copies(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 @portable
@@ -148,41 +135,3 @@ def _pairs_across(groups: Integers, counts: Integers, rows: Integers) -> float:
     for i in range(len(rows)):
         pairs += counts[rows[i]] * held[groups[len(rows) + i]]
     return pairs
-
-
-@kernel
-def group_rows(x: Floats, ignored: int) -> Copies:
-    """Group equal rows by hashing, in order of first appearance, blind to the `ignored` column."""
-    slots = 4
-    while slots < 2 * len(x):
-        slots *= 2
-    table = np.zeros(slots, np.int32)  # one more than a group's number
-    firsts, counts, groups = (
-        np.empty(len(x), np.int64),
-        np.zeros(len(x), np.int64),
-        np.empty(len(x), np.int64),
-    )
-    for i in range(len(x)):
-        code = 0
-        for axis in range(x.shape[1]):
-            code = scramble(code + float_to_bits(x[i, axis] + 0.0) * (axis != ignored))
-        groups[i] = code & (slots - 1)
-    found = 0
-    for i in range(len(x)):
-        slot = groups[i]
-        while table[unsigned(slot)] and not _equal(x, i, firsts[table[slot] - 1], ignored):
-            slot = (slot + 1) & (slots - 1)
-        if not table[slot]:
-            firsts[found], table[slot] = i, found + 1
-            found += 1
-        groups[i] = table[slot] - 1
-        counts[groups[i]] += 1
-    return Copies(firsts[:found], counts[:found], groups)
-
-
-@inlined
-def _equal(x: Floats, i: int, j: int, ignored: int) -> bool:
-    equal = True
-    for axis in range(x.shape[1]):
-        equal &= (x[i, axis] == x[j, axis]) | (axis == ignored)
-    return equal

@@ -10,7 +10,8 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.samples.columns import take_rows, wrap
-from fastknn.samples.copies import Copies, find_copies, no_copies
+from fastknn.samples.copies import find_copies
+from fastknn.samples.grouping import Copies, no_copies
 from fastknn.samples.options import SPREAD
 from fastknn.samples.rounding import point_mass, spread_column
 from fastknn.samples.tallies import tally

@@ -7,8 +7,9 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.scalars import unsigned
 from fastknn.samples.columns import take_rows
-from fastknn.samples.copies import Copies, find_copies, no_copies
+from fastknn.samples.copies import find_copies
 from fastknn.samples.faults import CONSTANT, POINT_MASS, TIED, Fault, no_fault
+from fastknn.samples.grouping import Copies, no_copies
 from fastknn.samples.rounding import MOST_POINT_MASSES, is_spike, point_mass, spread_column
 from fastknn.samples.tallies import tally
 from fastknn.search.grid import Grid
