@@ -187,6 +187,11 @@ def test_copies_of_rounded_rows(rng, method, d, digits):
     assert abs(mutual_information(drawn[:, 0], drawn[:, 1:])) < 0.06
 
 
+def test_copies_in_a_large_rounded_sample(rng):
+    x = rng.normal(size=(30_000, 2)).round(3)
+    assert entropy(np.repeat(x, 3, axis=0), method="kl") == pytest.approx(2 * GAUSSIAN, abs=0.02)
+
+
 @pytest.mark.parametrize("noise", [0.01, 0.05, 0.3])
 @pytest.mark.parametrize("slope", [1, -2, 0.3])
 def test_rounding_of_a_thin_relation_is_not_taken_for_copies(rng, noise, slope):

@@ -58,7 +58,7 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         loop, workers, board = cgutils.unpack_tuple(builder, values[0])
         start, stop = values[2:4]
-        frame = cgutils.alloca_once_value(builder, values[4])
+        frame = cgutils.alloca_once_value(builder, _borrowed(builder, arguments, values[4]))
         call = context.call_conv.call_function
 
         entry = ir.Function(builder.module, _ENTRY, builder.module.get_unique_name("entry"))
@@ -96,6 +96,17 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
             context.call_conv.return_user_exc(builder, MemoryError, ("a kernel ran out of memory",))
 
     return types.void(types.UniTuple(types.int64, 3), kernel, *kinds[:2], arguments), lower
+
+
+def _borrowed(builder: Any, kind: Any, value: Any) -> Any:
+    """Arrays without their reference counts, which the threads would otherwise fight over."""
+    if isinstance(kind, types.Array):
+        return builder.insert_value(value, value.type.elements[0](None), 0)
+    members: Any = kind if isinstance(kind, types.BaseTuple) else ()
+    for position, member in enumerate(members):
+        item = _borrowed(builder, member, builder.extract_value(value, position))
+        value = builder.insert_value(value, item, position)
+    return value
 
 
 @intrinsic

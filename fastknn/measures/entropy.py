@@ -17,6 +17,7 @@ from fastknn.samples.faults import raise_fault
 from fastknn.samples.tables import Table, as_table
 from fastknn.samples.ties import Untied
 
+_FEW = 2000  # numbers; threads would spend longer passing them between cores
 _LARGEST_FRAME = 100_000  # numbers; beyond, threads are better spent within each frame
 
 
@@ -95,7 +96,7 @@ def entropy(
     workers = options.check_workers(workers)
     values, plain = table.values, method != "auto" and not full_output
     if plain and values.ndim == 2 and is_small(values, recipe):
-        nats = with_team(small_entropy, workers if len(values) > 200 else 1, values, recipe)
+        nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, recipe)
         if math.isfinite(nats):
             return nats / unit
 

@@ -9,6 +9,7 @@ from fastknn.samples.rounding import is_regular
 from fastknn.samples.tallies import Tally, tally
 
 _NEARLY_ALL = 0.99
+_ENOUGH_ROWS = 3000
 _COPIES_STAND_OUT = 5  # times as many pairs in one cell as across any one border
 _LEAST_DISTINCT = 30  # fewer distinct rows than this may well be a table of categories
 
@@ -68,7 +69,9 @@ def cells_show_copies(unique: Floats, counts: Integers, finest: int) -> bool:
     d, n = unique.shape[1], counts.sum()
     if d > 3 or len(unique) < _LEAST_DISTINCT or len(unique) > _NEARLY_ALL * n:
         return False
-    rows, together = _fuller_rows(counts)
+    across = unique[:, (finest + 1) % d]
+    low, high = _central_slab(across)
+    rows, together = _fuller_rows(counts, across, low, high)
     cells = take_rows(unique, rows)
     for column in range(d):
         values = tally(cells[:, column]).values
@@ -82,15 +85,29 @@ def cells_show_copies(unique: Floats, counts: Integers, finest: int) -> bool:
     return True
 
 
+@portable
+def _central_slab(column: Floats) -> tuple[float, float]:
+    """Limits that hold enough rows to judge by."""
+    if len(column) < 2 * _ENOUGH_ROWS:
+        return -np.inf, np.inf
+    drawn = column[:: len(column) // 1000].copy()
+    drawn.sort()
+    half = len(drawn) * _ENOUGH_ROWS // (2 * len(column))
+    return drawn[len(drawn) // 2 - half], drawn[len(drawn) // 2 + half]
+
+
 @kernel
-def _fuller_rows(counts: Integers) -> tuple[Integers, float]:
-    """Leaves out the rows between heaps. Also gives the ordered pairs of equal rows that remain."""
+def _fuller_rows(
+    counts: Integers, column: Floats, low: float, high: float
+) -> tuple[Integers, float]:
+    """The rows of a slab, less those between heaps; and the ordered pairs of equal ones."""
     total = squares = together = 0.0
-    for count in counts:
-        total, squares = total + count, squares + float(count) * count
+    for row in range(len(counts)):
+        count = float(counts[row]) if low <= column[row] <= high else 0.0
+        total, squares = total + count, squares + count * count
     rows, size = np.empty(len(counts), np.int64), 0
     for row in range(len(counts)):
-        if counts[row] > 0.4 * squares / total:
+        if low <= column[row] <= high and counts[row] > 0.4 * squares / total:
             rows[size], size = row, size + 1
             together += counts[row] * (counts[row] - 1.0)
     return rows[:size], together

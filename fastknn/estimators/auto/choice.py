@@ -19,6 +19,7 @@ from fastknn.jit.compiling import Integers
 _DEEPEST_CLUSTERS = 2
 _ROWS_PER_COLUMN = 10  # with fewer, a fit beyond correlations mostly follows noise
 _FEWEST_ROWS = 6
+_LITTLE_LEFT = 0.05  # nats
 _REFINING_GAIN = 5.0  # over √n: the most by which refining a rough fit is expected to lower it
 _CLEARLY_APART = 0.005  # clusters that overlap less need no curves through them
 
@@ -48,7 +49,9 @@ def describe(sample: Sample, k: int, depth: int = 0) -> Description:
         whole.residual = whole.residual.slim()  # the search needs the memory
     finish = winner.finish or joint
     best = lowest(whole, finish(whole, k))
-    if finish is joint and whole.residual is not None:
+    # Where a map left much to the neighbours, they may have done better without it.
+    is_searched = finish is joint and whole.residual is not None
+    if is_searched and (whole.name == "marginals" or whole.value - best.value < _LITTLE_LEFT):
         return best
     return lowest(best, joint(marginals(sample), k))
 
