@@ -40,8 +40,8 @@ def test_docstring_examples_hold(name):
     assert not doctest.DocTestRunner().run(examples).failed
 
 
-def run_example(name, monkeypatch):
-    monkeypatch.setattr("sys.argv", [name])
+def run_example(name, monkeypatch, *arguments):
+    monkeypatch.setattr("sys.argv", [name, *arguments])
     return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
 
 
@@ -55,6 +55,12 @@ def test_diffusion(monkeypatch):
     results = run_example("diffusion.py", monkeypatch)
     assert np.abs(results["estimated"] - results["exact"]).max() < 0.1
     assert Path("diffusion.png").exists()
+
+
+def test_case_study(monkeypatch, capsys):
+    run_example("p53_mdm2.py", monkeypatch, "--runs", "1500")
+    assert "| Y3 | X1, X2, " in capsys.readouterr().out
+    assert len(list(Path().glob("p53_*.png"))) == 3
 
 
 def test_warmup_leaves_nothing_to_compile_for_usual_calls(rng):

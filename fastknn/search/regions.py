@@ -16,6 +16,7 @@ _MOST_LEVELS = 12  # more regions would be more places to write to than the cach
 _DRAWS_PER_REGION = 32
 _STRIPE_ROWS_PER_REGION = 128
 _ROWS_AT_ONCE = 512
+_PAGE, _MANY_PAGES = 512, 2**16  # numbers in a page of memory; pages that take a while to get
 
 
 class _Cuts(NamedTuple):
@@ -44,6 +45,8 @@ def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
     _plan(x, cuts)
     _label(0, stripes, stripe, x, cuts, levels, labels, places)
     _accumulate(places, edges)
+    if points.size > _MANY_PAGES * _PAGE:
+        _touch(0, len(points), points, rows)
     _move(0, stripes, stripe, x, labels, places, points, rows)
     return edges
 
@@ -124,6 +127,13 @@ def _accumulate(places: Integers, edges: Integers) -> None:
         for number in range(len(places)):
             places[number, region], total = total, total + places[number, region]
         edges[region + 1] = total
+
+
+@parallel(grain=65536)
+def _touch(start: int, stop: int, points: Floats, rows: Integers) -> None:
+    """The first stripe to move would wait for every page at once, deaf to Ctrl-C."""
+    for i in range(start, stop, _PAGE):
+        points[i, 0] = rows[i] = 0
 
 
 @parallel(grain=1)
