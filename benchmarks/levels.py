@@ -85,7 +85,7 @@ def series_with_common_cause(rng, n):
     return z + 0.5 * e, z + 0.5 * f, z
 
 
-def time_beside_a_series(rng, n):
+def clock_beside_a_series(rng, n):
     x, y = series(rng, n, 2, 0.99)
     return np.c_[np.arange(n), x], y, None
 
@@ -144,7 +144,7 @@ NULLS = {
         changing_volatility,
         switching_states,
         series_with_common_cause,
-        time_beside_a_series,
+        clock_beside_a_series,
         time_alone,
         months_and_a_series,
         blocks_and_a_series,
