@@ -90,7 +90,7 @@ def clock_beside_a_series(rng, n):
     return np.c_[np.arange(n), x], y, None
 
 
-def time_alone(rng, n):
+def clock_alone(rng, n):
     return np.arange(n), series(rng, n, 1, 0.9)[0], None
 
 
@@ -145,7 +145,7 @@ NULLS = {
         switching_states,
         series_with_common_cause,
         clock_beside_a_series,
-        time_alone,
+        clock_alone,
         months_and_a_series,
         blocks_and_a_series,
         equal_groups,

@@ -170,8 +170,8 @@ def test_a_repeating_design_has_power(rng, cycle, memory):
 @pytest.mark.parametrize(
     "case",
     [
-        "time beside a series",
-        "time alone",
+        "clock beside a series",
+        "clock alone",
         "equal groups",
         "unequal groups",
         "largest of causes",
