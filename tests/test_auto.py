@@ -65,6 +65,20 @@ def test_rotated_curves(rng):
     assert entropy(x) == pytest.approx(truth, abs=0.2)
 
 
+def test_waves_that_all_follow_one_column(rng):
+    t = rng.random((2000, 1))
+    x = np.c_[t, np.sin(t * TURN * (1 + np.arange(7) / 4)) + 0.15 * rng.normal(size=(2000, 7))]
+    found = entropy(x, full_output=True)
+    assert found.method == "auto: chain"
+    assert found.value == pytest.approx(7 * (NORMAL_ENTROPY + np.log(0.15)), abs=0.15)
+
+
+def test_two_clusters_that_whitening_hides_among_many_columns():
+    for seed in range(4):
+        x, truth = draw("two_clusters", 2000, 20, seed)
+        assert entropy(x) == pytest.approx(truth, abs=0.25)
+
+
 def test_structure_too_fine_for_the_pilot(rng):
     x = rng.random((100_000, 2))
     x[:, 1] = (0.5 * x[:, 1] + 20 * x[:, 0] ** 2) % 1

@@ -5,12 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.sparse import csgraph
 from scipy.special import digamma
 
-from fastknn.estimators.auto.algebra import combine, moments
-from fastknn.estimators.auto.curves import _smooth, _vote, places
+from fastknn.estimators.auto.curves import add_curve, locate, opposing_curve
+from fastknn.estimators.auto.links import _vote
 from fastknn.estimators.auto.neighbors import total_correlation
 from fastknn.estimators.auto.sample import Sample
+from fastknn.estimators.auto.scores import normal_scores
+from fastknn.estimators.auto.screen import _CORRELATED, _shapes, _span, _test_pairs
 from fastknn.estimators.auto.slopes import density_slopes
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -55,14 +58,6 @@ def test_ties_are_counted(rng):
     assert Sample.of(column[None]).ties == 1000
 
 
-@given(generators, st.integers(1, 5), st.integers(1, 1200))
-def test_products(rng, d, n):
-    a, b, matrix = rng.normal(size=(d, n)), rng.normal(size=(3, n)), rng.normal(size=(2, d))
-    assert np.allclose(moments(a, b), a @ b.T / n)
-    assert np.allclose(moments(a, a), a @ a.T / n)
-    assert np.allclose(combine(matrix, a), matrix @ a)
-
-
 def test_lots_are_uniform_and_follow_their_rows(rng):
     columns, rows = rng.normal(size=(3, 5000)), rng.permutation(5000)
     lots = Sample.of(columns).lots
@@ -75,22 +70,47 @@ def test_pair_tests(rng):
     columns = rng.normal(size=(2, n))
     columns[1] += columns[0] ** 2
     sample = Sample.of(columns)
-    z = sample.scores
+    z = normal_scores(sample.ranks)
     r = np.corrcoef(np.r_[z, np.abs(z)])
     table = np.histogram2d(*(sample.ranks + 0.5), bins, [[0, n]] * 2)[0]
     expected = (n - 1) * np.array([r[0, 1] ** 2, r[0, 3] ** 2 + r[1, 2] ** 2, r[2, 3] ** 2])
-    assert sample.screen.tests[:3, 0, 1] == pytest.approx(expected)
-    assert sample.screen.tests[3, 1, 0] == pytest.approx(stats.chi2_contingency(table).statistic)
+    tests = _test_pairs(sample.ranks, sample.screen.correlations, _shapes(bins))[0][1, 0]
+    assert tests == pytest.approx([*expected, stats.chi2_contingency(table).statistic])
+    cells = sample.ranks * bins // n
+    means = np.bincount(cells[0], cells[1]) / np.bincount(cells[0])
+    explained = means.var() / cells[1].var() - np.corrcoef(cells)[0, 1] ** 2
+    assert sample.screen.bend == pytest.approx(explained)
     assert sample.screen.foretold[0, 1] > sample.screen.foretold[1, 0]
 
 
+@given(generators, st.integers(2, 9))
+def test_the_forest_is_the_maximum_spanning_one(rng, d):
+    tests = np.zeros((d, d, 4))
+    tests[..., _CORRELATED] = np.tril(rng.uniform(50, 99, (d, d)) * (rng.random((d, d)) < 0.4), -1)
+    forest, labels = _span(tests, 10, 3.0)
+    tree = csgraph.minimum_spanning_tree(-tests[..., _CORRELATED]).toarray()
+    assert set(map(frozenset, forest.tolist())) == set(map(frozenset, np.argwhere(tree).tolist()))
+    components = csgraph.connected_components(tree)[1]
+    assert np.array_equal(labels[:, None] == labels, components[:, None] == components)
+
+
 def test_the_screen_finds_groups_and_seldom_cries_wolf(rng):
-    assert sum(Sample.of(x).screen.quiet for x in rng.normal(size=(200, 5, 300))) >= 190
+    assert sum(Sample.of(x).screen.quiet for x in rng.normal(size=(200, 5, 1000))) >= 190
     columns = rng.normal(size=(5, 1000))
     columns[3] *= columns[0]
     columns[4] += np.cos(4 * columns[1])
-    groups = Sample.of(columns).screen.groups
-    assert sorted(group.tolist() for group in groups) == [[0, 3], [1, 4], [2]]
+    assert Sample.of(columns).screen.groups == [[0, 3], [1, 4], [2]]
+
+
+@given(generators, st.integers(20, 300), st.floats(0.05, 1.5))
+def test_slopes(rng, n, width):
+    column = rng.normal(size=n)
+    positions = column / width
+    cells = np.arange(-120, 121)
+    counts = np.maximum(1 - np.abs(positions[:, None] - cells), 0).sum(axis=0)
+    steps = -np.diff(np.log(np.convolve(counts, [1, 2, 1], "same") + 2)) / width
+    slopes, _ = density_slopes(column[None], width)
+    assert np.allclose(slopes[0], np.interp(positions, cells[1:] - 0.5, steps))
 
 
 def test_slopes_of_known_densities(rng):
@@ -105,26 +125,46 @@ def test_slopes_of_known_densities(rng):
 def test_places_and_curves(rng, count):
     values, target, weights = rng.normal(size=400), rng.normal(size=400), rng.random(400)
     knots = np.quantile(values, np.linspace(0, 1, count))
-    guide, even = places(values, knots), np.linspace(0, 1, count)
+    guide, even = np.empty(400), np.linspace(0, 1, count)
+    locate(values, knots, guide)
     assert np.allclose(guide, np.interp(values, knots, even))
     hats = np.array([np.interp(guide, even, peak) for peak in np.eye(count)]).T
     heights = np.linalg.solve(hats.T * weights @ hats, hats.T * weights @ target)
-    curve = np.empty(400)
-    _smooth(guide, count, target, weights, curve)
-    assert np.allclose(curve, hats @ heights, atol=1e-6)
-    assert _smooth(guide, count, target + 5 * guide, weights, curve)
+    assert np.allclose(opposing_curve(guide, count, target, weights, True), -heights, atol=1e-6)
+    assert len(opposing_curve(guide, count, target + 5 * guide, weights, False)) == count
+    rest = target - hats @ heights
+    assert len(opposing_curve(guide, count, rest, weights, False)) == 0
+    add_curve(guide, heights, rest)
+    assert np.allclose(rest, target)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
 def test_votes(rng, scale):
-    residual, precision, votes = scale * rng.normal(size=500), np.ones(500), np.empty(500)
-    _vote(residual, precision, votes)
-    size = np.abs(residual * precision)
+    residual, log_scale = scale * rng.normal(size=500), rng.normal(size=500) / 3
+    out, votes = np.empty((2, 500))
+    unit = _vote(residual, log_scale, 1.0, out, votes)
+    assert np.allclose(out / scale, residual * np.exp(-log_scale) / scale)
+    size = np.abs(out * unit)
     assert 0.5 < np.median(size) < 1
     assert np.allclose(votes, 5.4 * (1 / (1 + size) - np.mean(1 / (1 + size))))
 
 
 @pytest.mark.parametrize("d", [2, 5, 12])
 def test_independent_ranks_have_no_total_correlation(rng, d):
-    found = [total_correlation(Sample.of(x).ranks, 4).mean() for x in rng.random((30, d, 1000))]
+    samples = map(Sample.of, rng.random((30, d, 1000)))
+    found = [total_correlation(sample.ranks, np.arange(d), 4).mean() for sample in samples]
     assert np.mean(found) == pytest.approx(0, abs=0.025)
+
+
+@pytest.mark.parametrize(("n", "d"), [(300, 2), (1000, 3), (1000, 7)])
+def test_strong_dependence_is_extrapolated_from_the_nearest_neighbour(rng, n, d):
+    ranks = Sample.of(rng.normal(size=n) + 0.01 * rng.normal(size=(d, n))).ranks
+    distances = np.sort(np.abs(ranks[:, :, None] - ranks[:, None]).max(axis=0))
+
+    def local(k):
+        radii = distances[:, k] - 0.25
+        sides = np.minimum(radii, ranks + 0.25) + np.minimum(radii, n - 0.75 - ranks)
+        return digamma(k) - digamma(n) - np.log(sides / (n - 0.5)).sum(axis=0)
+
+    found = total_correlation(ranks, np.arange(d), 4)
+    assert np.allclose(found, local(4) + 4 / 3 * (local(1) - local(4)))

@@ -4,12 +4,10 @@ A window that spans w gaps holds a share of the probability whose log has mean �
 whatever the distribution. So log(width) − ψ(w) + ψ(n + 1) estimates −log density.
 """
 
-from functools import lru_cache
-
 import numpy as np
-from scipy.special import digamma
 
-from fastknn.jit.compiling import Floats, Integers, inlined, kernel
+from fastknn.estimators.special import digamma
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.scalars import log, unsigned
 
 _GAPS_TO_A_BOUND = 8
@@ -71,11 +69,24 @@ def spacing_entropy(
     return n if empty else ties
 
 
-@lru_cache(maxsize=64)
+def surplus_variance(n: int) -> float:
+    """The windows share one range, so in their mean over half of their noise, of 1 / w, cancels."""
+    return 0.5 / _widest(n) / n
+
+
+@kernel
 def window_shares(n: int) -> Floats:
     """The mean log probability within 0, 1, 2, ... gaps, up to the widest window."""
-    reach = 1 + round(n ** (1 / 3) / 2)
-    return np.asarray(digamma(np.maximum(np.arange(2 * reach + 1), 1)) - digamma(n + 1))
+    shares = np.empty(_widest(n) + 1)
+    shares[0] = shares[1] = digamma(1.0) - digamma(n + 1.0)
+    for gaps in range(2, len(shares)):
+        shares[gaps] = shares[gaps - 1] + 1 / (gaps - 1)
+    return shares
+
+
+@portable
+def _widest(n: int) -> int:
+    return 2 * (1 + round(n ** (1 / 3) / 2))
 
 
 @inlined

@@ -27,10 +27,16 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, Kernel(function, cached_njit(function, **options)))
 
 
+def summing(function: Function) -> Function:
+    """A kernel whose sums are vectorised, in an order that is fixed at compile time."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
 def cached_njit(function: Callable[..., Any], **options: Any) -> Any:
     # Numba checks only the function's own file, so it would keep callees that have since changed.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    options |= _NUMPY_RULES | {"nogil": True}
+    # Unless it is set, `fastmath` is inherited from whichever caller happens to compile first.
+    options = _NUMPY_RULES | {"nogil": True, "fastmath": False} | options
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable

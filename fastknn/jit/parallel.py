@@ -81,6 +81,11 @@ def parallel(grain: int) -> Callable[[Function], Function]:
     return decorate
 
 
+def serial(range_kernel: Function) -> Function:
+    """A `parallel` kernel for a range that is too little work to share."""
+    return cast(Function, cast(Kernel, range_kernel).dispatcher)
+
+
 class _RangeKernel(Kernel):
     def __init__(self, function: Callable[..., None], grain: int) -> None:
         super().__init__(function, cached_njit(function))

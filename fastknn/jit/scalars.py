@@ -80,6 +80,19 @@ def log(value: float) -> float:
 
 
 @inlined
+def exp(value: float) -> float:
+    """The exponential, to 13 digits, in a form that LLVM vectorises. It levels off beyond ±300."""
+    twos = min(max(value, -300.0), 300.0) * 1.4426950408889634
+    whole = np.rint(twos)
+    r = (twos - whole) * 0.6931471805599453
+    tail = ((((r * (1 / 11) + 1) * r * (1 / 10) + 1) * r * (1 / 9) + 1) * r * (1 / 8) + 1) * r
+    tail = ((((tail * (1 / 7) + 1) * r * (1 / 6) + 1) * r * 0.2 + 1) * r * 0.25 + 1) * r
+    return (((tail * (1 / 3) + 1) * r * 0.5 + 1) * r + 1) * bits_to_float(
+        (np.int32(whole) + 1023) << 52
+    )
+
+
+@inlined
 def just_above(value: float) -> float:
     """The next float after a value that is not negative, so that `<` can stand for `<=`."""
     return bits_to_float(float_to_bits(abs(value)) + (value < np.inf))

@@ -128,14 +128,15 @@ def _estimate(
     if rows is not None and len(rows) < n:
         table = table.without_missing(take_rows(table.values, rows))
     if method == "auto":
-        sample, (local, description, fit_noise) = default_entropy(table, recipe)
+        sample, (local, description, variance) = default_entropy(table, recipe)
         value, method = float(local.mean()), f"auto: {description}"
     else:
-        (sample, value, local), fit_noise = named_entropy(table.values, recipe, bool(full)), 0.0
+        (sample, value, local), variance = named_entropy(table.values, recipe, bool(full)), 0.0
         raise_fault(sample.fault, table)
     if not full:
         return value / unit
-    stderr = float(np.hypot(standard_error(local, sample.copies.groups), fit_noise))
+    stderr = standard_error(local, sample.copies.groups)
+    stderr = math.sqrt(max(stderr**2 + variance, stderr**2 / 3))
     used = int(np.count_nonzero(~np.isnan(local)))
     notes = _notes(table, sample, n)
     return Estimate(

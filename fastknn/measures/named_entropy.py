@@ -29,9 +29,9 @@ from fastknn.search.grid import Grid, build_grid, extent, root_of
 from fastknn.search.index import (
     build_index,
     choose_metric,
+    distances_by_lanes,
     in_row_order,
     kth_distances,
-    kth_distances_by_lanes,
     radii_of,
     suits_lanes,
 )
@@ -96,7 +96,7 @@ def small_entropy(team: Team, x: Floats, recipe: Recipe) -> float:
     if recipe.ties == SPREAD and looks_tied(grid):
         return np.nan
     metric = choose_metric(points, recipe.p, recipe.period, 0)
-    local = kth_distances_by_lanes(team, grid, recipe.k, metric)
+    local = distances_by_lanes(team, grid, recipe.k, metric, 1).reshape(-1)
     radii_to_entropy(local, grid, recipe, 0.0)
     return mean_of(local)
 

@@ -65,10 +65,16 @@ def build_index(x: Floats, metric: Metric, with_rows: bool = True) -> Grid:
 def kth_distances(index: Grid, k: int, metric: Metric) -> Floats:
     """From each point to its k-th nearest other point, in index order."""
     if index.cells:
-        return _search(index, index, metric, _new_job(index, k, False)).distances.reshape(-1)
+        return ranked_distances(index, k, metric, 1).reshape(-1)
     radii = np.empty(index.size)
     slide_window(0, index.size, index.points.reshape(-1), k, radii)
     return radii
+
+
+@portable
+def ranked_distances(grid: Grid, k: int, metric: Metric, width: int) -> Floats:
+    """From each point to its nearest `width` − 1 others, and then to its k-th, in index order."""
+    return _search(grid, grid, metric, _new_job(grid, k, width, False)).distances
 
 
 def suits_lanes(n: int, d: int) -> bool:
@@ -77,11 +83,11 @@ def suits_lanes(n: int, d: int) -> bool:
 
 
 @portable
-def kth_distances_by_lanes(team: Team, grid: Grid, k: int, metric: Metric) -> Floats:
-    """`kth_distances` of a small sample, for compiled code that has been given threads."""
-    job = _new_job(grid, k, False)
+def distances_by_lanes(team: Team, grid: Grid, k: int, metric: Metric, width: int) -> Floats:
+    """`ranked_distances` of a small sample, for compiled code that has been given threads."""
+    job = _new_job(grid, k, width, False)
     share(team, search_lanes, 0, grid.cells, (grid, grid, metric, job, MOST_LEVELS))
-    return job.distances.reshape(-1)
+    return job.distances
 
 
 @portable
@@ -95,7 +101,7 @@ def radii_of(x: Floats, k: int, metric: Metric) -> Floats:
 def neighbors_of(x: Floats, k: int, metric: Metric) -> tuple[Floats, Integers]:
     """The (n, k) distances and rows of each row's nearest other rows, nearest first."""
     grid = build_grid(x)
-    job = _search(grid, grid, metric, _new_job(grid, k, True))
+    job = _search(grid, grid, metric, _new_job(grid, k, k, True))
     return in_row_order(grid, job.distances), in_row_order(grid, job.indices)
 
 
@@ -107,7 +113,7 @@ def neighbors_among(
     grid, asking = build_grid(x), build_grid(queries)
     norm = POWERS if metric.norm == SQUARES and not _squares_are_safe(queries) else metric.norm
     metric = Metric(norm, metric.p, metric.period, OTHER_SAMPLE)
-    job = _new_job(asking, k, every)
+    job = _new_job(asking, k, k if every else 1, every)
     place_queries(0, asking.cells, grid, asking, metric, job)
     _search(grid, asking, metric, job)
     return in_row_order(asking, job.distances), in_row_order(asking, job.indices)
@@ -136,9 +142,9 @@ def in_row_order(index: Grid, values: Any) -> Any:
 
 
 @portable
-def _new_job(queries: Grid, k: int, every: bool) -> Job:
-    distances = np.empty((queries.size, k if every else 1))
-    indices = np.empty((queries.size, k if every else 0), np.int64)
+def _new_job(queries: Grid, k: int, width: int, with_rows: bool) -> Job:
+    distances = np.empty((queries.size, width))
+    indices = np.empty((queries.size, k if with_rows else 0), np.int64)
     per_group = np.empty((2, queries.cells), np.int32)
     return Job(k, distances, indices, per_group[0], per_group[1])
 

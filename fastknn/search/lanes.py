@@ -59,7 +59,7 @@ class Job(NamedTuple):
     """A search, and where its answers go, in the queries' grid order."""
 
     k: int
-    distances: Floats  # (m, k), or (m, 1) for the k-th alone
+    distances: Floats  # (m, width): to the nearest width − 1, and then to the k-th
     indices: Integers  # (m, k), or (m, 0) if not wanted
     # For queries from another sample: the cell where each group starts. `distances[:, -1]` then
     # holds a strict upper bound on entry.
@@ -235,8 +235,9 @@ def _report(first: int, count: int, metric: Metric, job: Job, room: _Room) -> No
     for lane in range(count if job.k > LONG_LADDER and width > 1 else 0):
         sort_heap(room.ladder, room.labels, (job.k - 1) * LANES + lane, job.k)
     for column in range(width):
+        rung = column if column < width - 1 else job.k - 1
         for lane in range(count):
-            distance = room.ladder[unsigned((job.k - width + column) * LANES + lane)]
+            distance = room.ladder[unsigned(rung * LANES + lane)]
             distance = np.sqrt(distance) if metric.norm == SQUARES else distance
             job.distances[unsigned(first + lane), column] = distance
     for rung in range(job.indices.shape[1]):

@@ -110,7 +110,8 @@ def _answer_block(
     wanted = job.distances.shape[1]
     for q in range(count):
         for column in range(wanted):
-            job.distances[first + q, column] = room.best[q * width + job.k - wanted + column]
+            rung = column if column < wanted - 1 else job.k - 1
+            job.distances[first + q, column] = room.best[q * width + rung]
         for column in range(job.indices.shape[1]):
             job.indices[first + q, column] = room.labels[q * width + column]
 

@@ -26,11 +26,7 @@ class Tied(ValueError):
 class AutoEntropy(NamedTuple):
     local: Floats  # in nats, in the order of the rows
     name: str  # of the description that won
-    fit_noise: float  # spread from fitting and from shared neighbours, which `local` does not show
-
-    @property
-    def stderr(self) -> float:
-        return float(np.sqrt(self.local.var(ddof=1) / len(self.local) + self.fit_noise**2))
+    variance: float  # of the mean, beyond what the spread of `local` shows; it may be negative
 
 
 def auto_entropy(
@@ -60,4 +56,4 @@ def auto_entropy(
         raise Tied("a column repeats values too often")
     refuse_dependent(sample)
     best = describe(sample, k)
-    return AutoEntropy(best.local, best.name, 0.6 * best.handicap)
+    return AutoEntropy(best.local, best.name, best.variance)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastknn.estimators.auto.algebra import moments
+from fastknn.estimators.algebra import moments
 from fastknn.estimators.auto.degenerate import DependentColumns
 from fastknn.jit.compiling import Floats
 
@@ -36,7 +36,7 @@ def _leaders(turns: Floats) -> dict[int, tuple[int, int]]:
     concentration = np.hypot(*phases.mean(axis=1).reshape(2, d))
     gains = np.empty((len(_WINDINGS), d, d))
     for gain, winding in zip(gains, _WINDINGS, strict=True):
-        products = moments(_phases(winding * turns), phases)
+        products = moments(_phases(winding * turns), phases, False)
         cosine, sine = products[:d, :d] + products[d:, d:], products[:d, d:] - products[d:, :d]
         gain[:] = np.hypot(cosine, sine) - concentration
     # An angle that keeps to one side of the circle is not torn by a cut on the other.

@@ -1,168 +1,165 @@
-"""Try the descriptions, cheapest first, and keep the lowest."""
+"""Try the descriptions, likeliest first, until one leaves nothing to explain. Keep the lowest."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
-
-import numpy as np
+import math
+from functools import cached_property, partial
 
 from fastknn.estimators.auto.chain import chain
-from fastknn.estimators.auto.clusters import Mixture, clusters, find_mixture
 from fastknn.estimators.auto.copula import copula
-from fastknn.estimators.auto.description import Describe, Description, lowest
+from fastknn.estimators.auto.description import Description, lowest, marginals
 from fastknn.estimators.auto.linear import sources, whitened
-from fastknn.estimators.auto.neighbors import joint, tree
+from fastknn.estimators.auto.mixture import APART, FEWEST_ROWS, Mixture
+from fastknn.estimators.auto.neighbors import neighbors, tree
+from fastknn.estimators.auto.parts import clusters, groups
 from fastknn.estimators.auto.radial import radial
 from fastknn.estimators.auto.sample import Sample
-from fastknn.jit.compiling import Integers
 
-_DEEPEST_CLUSTERS = 2
+# What part of the sample is being described.
+_WHOLE, _GROUP, _CLUSTER, _SUBCLUSTER = range(4)
+
 _ROWS_PER_COLUMN = 10  # with fewer, a fit beyond correlations mostly follows noise
-_FEWEST_ROWS = 6
+_SMALL_CLUSTER = 1000  # rows
+_CURVED = 0.2  # the `Screen.bend` from which curves are likelier than a linear map
+_SLIGHT = 0.1  # of the dependence that neighbours see: a map that explains less changes nothing
 _LITTLE_LEFT = 0.05  # nats
 _REFINING_GAIN = 5.0  # over √n: the most by which refining a rough fit is expected to lower it
-_CLEARLY_APART = 0.005  # clusters that overlap less need no curves through them
 
 
-class _Entry(NamedTuple):
-    """A description of the pilot, and the steps that make it."""
-
-    description: Description
-    start: Describe
-    finish: Callable[[Description, int], Description] | None = None
-
-    @property
-    def cost(self) -> float:
-        return self.description.cost
-
-
-def describe(sample: Sample, k: int, depth: int = 0) -> Description:
+def describe(sample: Sample, k: int, depth: int = _WHOLE) -> Description:
     """The best description of a sample, or of a part of one that lies `depth` splits down."""
-    if sample.d == 1 or sample.n < _FEWEST_ROWS:
-        return marginals(sample)
-    winner = _contest(sample, k, depth)
+    if sample.d == 1 or sample.n < FEWEST_ROWS:
+        return Description("marginals", sample.independent, None, marginals, -sample.surplus)
+    winner = _choose(sample, k, depth)
     if sample.pilot is sample:
-        return winner.description
+        return winner
     # All the rows may show structure that the pilot could not, so neighbours always get a look.
-    whole = winner.start(sample)
-    if whole.residual is not None:
-        whole.residual = whole.residual.slim()  # the search needs the memory
-    finish = winner.finish or joint
+    whole, finish = winner.extend(sample), winner.finish or neighbors
+    if whole.ranks is not None and winner.name.startswith(whole.name):
+        whole.screen = winner.screen
     best = lowest(whole, finish(whole, k))
     # Where a map left much to the neighbours, they may have done better without it.
-    is_searched = finish is joint and whole.residual is not None
+    is_searched = finish is neighbors and whole.ranks is not None
     if is_searched and (whole.name == "marginals" or whole.value - best.value < _LITTLE_LEFT):
         return best
-    return lowest(best, joint(marginals(sample), k))
+    return lowest(best, neighbors(marginals(sample), k))
 
 
-def marginals(sample: Sample) -> Description:
-    """The columns as they stand."""
-    return Description("marginals", sample.independent, sample)
-
-
-def groups(sample: Sample, columns: list[Integers], describe: Describe) -> Description:
-    """Sets of columns that are independent of each other, each described on its own."""
-    local, doubt = np.zeros(sample.n), 0.0
-    for group in columns:
-        part = describe(sample.select(group))
-        local += part.local
-        doubt += part.handicap**2
-    return Description("groups", local, None, doubt**0.5)
-
-
-def _contest(sample: Sample, k: int, depth: int) -> _Entry:
-    """Choose among descriptions of the sample's pilot."""
-    pilot, screen = sample.pilot, sample.screen
-    plain = _entry(marginals, pilot)
+def _choose(sample: Sample, k: int, depth: int) -> Description:
+    """The best description of the sample's pilot."""
+    pilot, screen, plain = sample.pilot, sample.screen, marginals(sample.pilot)
+    if screen.quiet and pilot is not sample:
+        return plain
+    baseline = lowest(plain, neighbors(plain, k))
     if screen.quiet:
-        return _finished(plain, k) if pilot is sample else plain
-    several = sum(len(group) > 1 for group in screen.groups) > 1
-    apart = partial(describe, k=k, depth=max(depth, int(several)))
-    split = partial(groups, columns=screen.groups, describe=apart)
-    if screen.separate:
-        whole = _Entry(joint(plain.description, k), marginals, joint)
-        return lowest(whole, _entry(split, pilot))
-
-    baseline = _finished(plain, k)
-    # Neighbours resolve a pair but for its edges, unless it is very thin. They are not trusted
-    # so far with a part of a sample, since the small errors of many parts add up.
-    lone_pair = sample.d == 2 and depth == 0
-    resolved = lone_pair and plain.cost - baseline.cost < 0.5 * np.log(sample.n) - 2.3
-    if pilot.n < pilot.d + 4 or (resolved and pilot is not sample):
         return baseline
-    best, settled = _best_simple_map(pilot, plain, baseline.description, sample.frame.usable)
-    if settled:
+    if screen.separate:
+        return lowest(baseline, _by_groups(pilot, k, depth))
+    return _Contest(sample, k, depth, plain, baseline).winner()
+
+
+def _by_groups(pilot: Sample, k: int, depth: int) -> Description:
+    columns = pilot.screen.groups
+    several = sum(len(group) > 1 for group in columns) > 1
+    return groups(
+        pilot, columns, partial(describe, k=k, depth=max(depth, _GROUP) if several else depth)
+    )
+
+
+class _Contest:
+    """Among the maps of a pilot whose columns depend on each other.
+
+    `plain` is no map at all, and `baseline` is that with the help of the neighbours.
+    """
+
+    def __init__(
+        self, sample: Sample, k: int, depth: int, plain: Description, baseline: Description
+    ) -> None:
+        self.pilot, self.k, self.depth = sample.pilot, k, depth
+        self.plain, self.baseline, self.best = plain, baseline, plain
+        d, n, self.seen = self.pilot.d, self.pilot.n, plain.cost - baseline.cost
+        # Neighbours resolve a pair but for its edges, unless it is very thin. They are not trusted
+        # so far with a part of a sample, since the small errors of many parts add up.
+        self.resolved = d == 2 and depth == _WHOLE and self.seen < math.log(n) / 2 - 2.3
+        self.mappable = n >= d + 4 and not (self.resolved and self.pilot is not sample)
+        self.linear = sample.frame.usable
+        # In a small cluster with few columns, they also see as much as a costly fit would.
+        self.thorough = depth < _CLUSTER or d > 4 or n > _SMALL_CLUSTER
+        self.ample = self.thorough and n >= _ROWS_PER_COLUMN * max(d, 5)
+        self.edges_tried = False
+
+    def winner(self) -> Description:
+        steps = self.decorrelate, self.separate, self.unmix, self.regress
+        if self.pilot.screen.bend > _CURVED and not self.resolved:
+            steps = self.separate, self.regress, self.decorrelate, self.unmix
+        for step in steps if self.mappable else ():
+            step()
+            if self.is_settled():
+                return self.best
+        return lowest(self.baseline, self.best) if self.resolved else self.finished()
+
+    def is_settled(self) -> bool:
+        """Whether nothing is left to explain, by the neighbours and by the screen."""
+        least = self.best.value - 2 / self.pilot.n**0.5
+        if least > self.baseline.cost:
+            return False
+        if self.best.ranks is None:
+            return True
+        screen = self.best.screen
+        if len(screen.forest) or screen.linked or (screen.squeezed and not self.edges_tried):
+            return False
+        return least < self.unmapped.cost
+
+    def decorrelate(self) -> None:
+        if self.pilot.screen.correlated:
+            white = whitened(self.pilot) if self.linear else None
+            self.best = lowest(self.best, copula(self.pilot), white)
+
+    def separate(self) -> None:
+        """Clusters that stand clearly apart. In the plane, looking costs more than all the maps."""
+        if self.pilot.d > 2 and self.mixture:
+            self.mixture.refine()
+            if self.mixture.overlap < APART / 4:
+                parts, self.mixture = self.divided(self.mixture), None
+                if parts.cost < self.baseline.cost:
+                    self.best = lowest(self.best, parts)
+
+    def unmix(self) -> None:
+        d, n, self.edges_tried = self.pilot.d, self.pilot.n, True
+        if self.linear and self.thorough and n > 4 * d:
+            for fit in (sources, radial) if self.ample else (radial,):
+                # In more columns, a map that loses to the neighbours may yet win with their help.
+                to_beat = (lowest(self.best, self.baseline) if d == 2 else self.best).cost
+                self.best = lowest(self.best, fit(self.pilot, to_beat + _REFINING_GAIN / n**0.5))
+
+    def regress(self) -> None:
+        # Of a pair, the screen has seen all that a curve could explain.
+        futile = self.pilot.d == 2 and self.pilot.screen.foretold.max() < _SLIGHT * self.seen
+        if self.ample and not self.resolved and not futile:
+            self.best = lowest(self.best, chain(self.pilot))
+
+    def finished(self) -> Description:
+        """No map explained all: let neighbours finish the best one, and try the costly splits."""
+        best, screen = self.unmapped, self.pilot.screen
+        if self.plain.cost - self.best.cost > _SLIGHT * self.seen:
+            best = lowest(best, self.best, neighbors(self.best, self.k), tree(self.best, self.k))
+        # Pairs across two groups are not separate evidence, so their sum raises false alarms.
+        if self.ample and 0 < len(screen.forest) < self.pilot.d - 1:
+            best = lowest(best, _by_groups(self.pilot, self.k, self.depth))
+        if self.mixture:
+            self.mixture.refine(best.cost)
+            if self.mixture.overlap < APART or self.mixture.cost < best.cost:
+                best = lowest(best, self.divided(self.mixture))
         return best
-    if resolved:
-        return lowest(baseline, best)
-    if not _ample(pilot):
-        return lowest(baseline, best if best is plain else _finished(best, k))
 
-    def find(to_beat: float) -> Mixture | None:
-        allowed = sample.frame.usable and depth < _DEEPEST_CLUSTERS
-        return find_mixture(pilot, to_beat) if allowed else None
+    def divided(self, mixture: Mixture) -> Description:
+        return clusters(
+            self.pilot, mixture, partial(describe, k=self.k, depth=max(self.depth, _GROUP) + 1)
+        )
 
-    def divided(mixture: Mixture) -> _Entry:
-        within = partial(describe, k=k, depth=depth + 1)
-        return _entry(partial(clusters, mixture=mixture, describe=within), pilot)
+    @cached_property
+    def unmapped(self) -> Description:
+        return lowest(self.baseline, tree(self.plain, self.k))
 
-    # The chain costs less than a search for clusters only if it has a single link.
-    mixture = find(lowest(baseline, best).cost) if sample.d > 2 else None
-    if mixture and mixture.overlap < _CLEARLY_APART:
-        parts, mixture = divided(mixture), None
-        if parts.cost < lowest(baseline, best).cost:
-            return parts
-    best = lowest(best, _entry(chain, pilot))
-    if _settled(best.description, baseline.description, edges_tried=True):
-        return best
-    best = lowest(baseline, best if best is plain else _finished(best, k))
-    # Pairs across two groups are not separate evidence, so their sum raises false alarms.
-    if screen.forest and len(screen.groups) > 1:
-        best = lowest(best, _entry(split, pilot))
-    if sample.d == 2:
-        mixture = find(best.cost)
-    return lowest(best, divided(mixture)) if mixture and mixture.promises(best.cost) else best
-
-
-def _best_simple_map(
-    pilot: Sample, plain: _Entry, baseline: Description, linear: bool
-) -> tuple[_Entry, bool]:
-    """The best description that needs no curves or clusters, and whether to look no further."""
-    best = lowest(plain, _entry(copula, pilot))
-    if linear:
-        best = lowest(best, _entry(whitened, pilot))
-    if _settled(best.description, baseline, edges_tried=False):
-        return best, True
-    if not linear or pilot.n <= 4 * pilot.d:
-        return best, False
-    for start in (sources, radial) if _ample(pilot) else (radial,):
-        # Among more columns, a map that loses to the neighbours may yet win with their help.
-        to_beat = min(best.cost, baseline.cost) if pilot.d == 2 else best.cost
-        within_reach = to_beat + _REFINING_GAIN / pilot.n**0.5
-        best = lowest(best, _Entry(start(pilot, within_reach), start))
-    return best, _settled(best.description, baseline, edges_tried=True)
-
-
-def _ample(pilot: Sample) -> bool:
-    return pilot.n >= _ROWS_PER_COLUMN * max(pilot.d, 5)
-
-
-def _entry(start: Describe, pilot: Sample) -> _Entry:
-    return _Entry(start(pilot), start)
-
-
-def _settled(description: Description, baseline: Description, edges_tried: bool) -> bool:
-    """Whether nothing is left to explain, by the screen and by the neighbours."""
-    residual = description.residual
-    if residual is None or description.value > baseline.cost + 2 / residual.n**0.5:
-        return False
-    screen = residual.screen
-    return not screen.forest and not screen.linked and (edges_tried or not screen.squeezed)
-
-
-def _finished(entry: _Entry, k: int) -> _Entry:
-    # Three columns are few enough for the neighbours to see at once all that the pairs would show.
-    residual = entry.description.residual
-    finishes = (joint, tree) if residual is not None and residual.d > 3 else (joint,)
-    return lowest(entry, *(_Entry(f(entry.description, k), entry.start, f) for f in finishes))
+    @cached_property
+    def mixture(self) -> Mixture | None:
+        allowed = self.linear and self.ample and self.depth < _SUBCLUSTER
+        return Mixture(self.pilot) if allowed else None

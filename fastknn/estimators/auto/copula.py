@@ -2,34 +2,36 @@
 
 import numpy as np
 
-from fastknn.estimators.auto.algebra import (
-    combine,
+from fastknn.estimators.algebra import (
     inverse_root,
     log_determinant,
     moments,
+    product,
     squared_lengths,
+    total,
 )
-from fastknn.estimators.auto.description import Description
+from fastknn.estimators.auto.description import Description, marginals
 from fastknn.estimators.auto.frame import correlation_optimism
-from fastknn.estimators.auto.sample import Sample, normal_surprise
+from fastknn.estimators.auto.sample import Sample
+from fastknn.estimators.auto.scores import normal_scores, normal_surprise, scores_resolve
 
 
 def copula(sample: Sample) -> Description:
     """Map each column to its normal scores, and whiten those."""
     d, n = sample.d, sample.n
-    scores = sample.scores
-    matrix, _ = inverse_root(moments(scores, scores))
-    thinnest = 1 / np.sqrt(np.square(matrix).sum(axis=1).max())
+    scores = normal_scores(sample.ranks)
+    matrix = inverse_root(moments(scores, scores, True))
+    thinnest = max(squared_lengths(matrix).tolist()) ** -0.5
     if thinnest < 2.5 / n:  # ranks cannot tell how much thinner than their own steps it is
-        return Description("marginals", sample.independent, sample)
-    white, before = combine(matrix, scores), normal_surprise(squared_lengths(scores), d)
+        return marginals(sample)
+    white, before = product(matrix, scores), normal_surprise(squared_lengths(scores), d)
     del scores
     residual = Sample.of(white, derived=True)
     # The white columns are taken to be Gaussian, which is less noisy, unless they clearly are not.
     local = normal_surprise(squared_lengths(white), d)
-    gain = (local.sum() - residual.independent.sum()) / n
-    if gain > 1.5 * (d / n) ** 0.5 and sample.scores_resolve(thinnest):
+    gain = (total(local) - total(residual.independent)) / n
+    if gain > 1.5 * np.sqrt(d / n) and scores_resolve(thinnest, n):
         local = residual.independent
-    local = local + sample.independent - before
+    local += sample.independent - before
     local += correlation_optimism(n, d) - log_determinant(matrix)
-    return Description("copula", local, residual)
+    return Description("copula", local, residual.ranks, copula, -sample.surplus)

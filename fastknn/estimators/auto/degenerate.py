@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastknn.estimators.auto.algebra import combine
+from fastknn.estimators.algebra import dot, product
 from fastknn.estimators.auto.frame import Frame
 from fastknn.estimators.auto.sample import Sample
 from fastknn.jit.compiling import Floats
@@ -32,11 +32,13 @@ def refuse_dependent(sample: Sample) -> None:
     d, n = pilot.d, pilot.n
     if d == 1 or n < 4:
         return
-    # Columns in the same or the opposite order have a χ² for correlation of n − 1.
-    for i, j in zip(*np.nonzero(pilot.screen.tests[0] > (n - 1) * (1 - 1e-5)), strict=True):
-        order = pilot.ranks[i].argsort()
-        if n >= _FEWEST_ROWS and _smooth(pilot.columns[i, order], pilot.columns[j, order]):
-            raise DependentColumns((i, j))
+    if n >= _FEWEST_ROWS and len(pilot.screen.forest):
+        # The scores of columns in the same or the opposite order are equal, but for their sign.
+        alike = np.abs(pilot.screen.correlations[:d, :d]) > 1 - 5e-6
+        for i, j in np.argwhere(alike) if np.count_nonzero(alike) > d else ():
+            order = pilot.ranks[i].argsort()
+            if i != j and _smooth(pilot.columns[i, order], pilot.columns[j, order]):
+                raise DependentColumns((i, j))
     if n >= d + 2 and pilot.frame.usable:
         _refuse_linear(pilot.frame)
 
@@ -44,16 +46,16 @@ def refuse_dependent(sample: Sample) -> None:
 def _refuse_linear(frame: Frame) -> None:
     """If whitening has blown a direction up, see whether it holds anything but rounding errors."""
     matrix = frame.whitening.matrix
-    gains = np.abs(matrix).max(axis=1)
-    if gains.max() < 1e4:
+    if dot(matrix.ravel(), matrix.ravel()) < 1e8:
         return
+    gains = np.abs(matrix).max(axis=1)
     weights = matrix[gains.argmax()] / gains.max()
     with np.errstate(over="ignore"):
         single = (frame.raw.astype(np.float32) == frame.raw).mean(axis=1) > 0.9
     precision = np.where(single, 2 * np.finfo(np.float32).eps, 64 * np.finfo(np.float64).eps)
     sizes = (np.abs(frame.raw) + np.abs(frame.centre)) / frame.scale
-    rounding = combine((np.abs(weights) * precision)[None], sizes)[0]
-    sums = combine(weights[None], frame.columns)[0]
+    rounding = product((np.abs(weights) * precision)[None], sizes)[0]
+    sums = product(weights[None], frame.columns)[0]
     exact = np.abs(sums - np.median(sums)) <= rounding + np.median(rounding)
     involved = np.flatnonzero(np.abs(weights) > 1e-6)
     if exact.sum() >= max(0.9 * len(sums), len(weights) + 2) and len(involved) > 1:

@@ -3,50 +3,67 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar
 
+from fastknn.estimators.algebra import total
 from fastknn.estimators.auto.sample import Sample
-from fastknn.jit.compiling import Floats
+from fastknn.estimators.auto.screen import Screen, screen
+from fastknn.jit.compiling import Floats, Integers
+
+Describe = Callable[[Sample], "Description"]
+Finish = Callable[["Description", int], "Description"]
 
 
 @dataclass
 class Description:
-    """An estimate of an upper bound on the entropy.
+    """An estimate of an upper bound on the entropy, by a map of the sample.
 
-    The bound exceeds the entropy by at least the total correlation of `residual`, so whatever
-    dependence is found there may be subtracted.
+    The bound exceeds the entropy by at least the total correlation of the mapped columns, so
+    whatever dependence is found in their `ranks` may be subtracted.
     """
 
     name: str
     local: Floats
-    residual: Sample | None = None
+    ranks: Integers | None
+    extend: Describe  # applies a map that was fitted on a pilot to the whole sample
+    variance: float  # to add to that of a mean of independent `local` values
     handicap: float = 0.0  # by how much it must beat the others, since it may be low by chance
+    finish: Finish | None = None  # how the dependence that was left has been subtracted
+
+    def __post_init__(self) -> None:
+        self.value = total(self.local) / len(self.local)
+        self.cost = self.value + self.handicap
 
     @cached_property
-    def value(self) -> float:
-        return float(self.local.sum()) / len(self.local)
+    def screen(self) -> Screen:
+        assert self.ranks is not None
+        return screen(self.ranks)
 
-    @property
-    def cost(self) -> float:
-        return self.value + self.handicap
-
-    def less(self, name: str, dependence: Floats, handicap: float) -> "Description":
-        """This bound without the local values of dependence that was found in its residual."""
-        local = self.local - dependence
-        return Description(f"{self.name}+{name}", local, None, self.handicap + handicap)
-
-
-Describe = Callable[[Sample], Description]
+    def less(self, dependence: Floats, handicap: float, finish: Finish) -> "Description":
+        """This bound without the local values of the dependence that `finish` found."""
+        name, local = f"{self.name}+{finish.__name__}", self.local - dependence
+        variance, handicap = self.variance + variance_of(handicap), self.handicap + handicap
+        less = Description(name, local, None, self.extend, variance, handicap, finish)
+        less.screen = self.screen
+        return less
 
 
-class _Costed(Protocol):
-    @property
-    def cost(self) -> float: ...
+def marginals(sample: Sample) -> Description:
+    """The columns as they stand."""
+    description = Description(
+        "marginals", sample.independent, sample.ranks, marginals, -sample.surplus
+    )
+    description.screen = sample.screen
+    return description
 
 
-Option = TypeVar("Option", bound=_Costed)
+def variance_of(handicap: float) -> float:
+    """Of the chance that a handicap guards against."""
+    return (0.6 * handicap) ** 2
 
 
-def lowest(*options: Option) -> Option:
-    """The first of the options that cost least."""
-    return min(options, key=lambda option: option.cost)
+def lowest(best: Description, *rivals: Description | None) -> Description:
+    """The first of the descriptions that cost least."""
+    for rival in rivals:
+        if rival is not None and rival.cost < best.cost:
+            best = rival
+    return best

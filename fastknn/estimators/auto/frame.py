@@ -5,10 +5,20 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma
 
-from fastknn.estimators.auto.algebra import combine, inverse_root, moments, squared_lengths
-from fastknn.jit.compiling import Floats
+from fastknn.estimators.algebra import (
+    affine,
+    dot,
+    identity,
+    inverse_root,
+    moments,
+    order_statistic,
+    product,
+    scaled,
+    squared_lengths,
+)
+from fastknn.estimators.special import digamma
+from fastknn.jit.compiling import Floats, kernel
 
 _LARGEST_VALUE = 1e60  # leaves room for fourth powers
 _MOST_PASSES = 8
@@ -37,53 +47,78 @@ class Frame:
         self.centre = self.knots[:, middle, None]
         self.scale = (self.knots[:, middle + side, None] - self.knots[:, middle - side, None]) / 2
         span = self.extremes[:, -1:] - self.extremes[:, :1]
-        self.usable = bool((span / _LARGEST_VALUE < self.scale).all())
+        self.usable = all((span / _LARGEST_VALUE < self.scale).flat)
 
     @cached_property
     def log_volume(self) -> float:
-        return float(np.log(self.scale).sum())
+        return sum(np.log(self.scale).ravel().tolist())
 
     @property
     def columns(self) -> Floats:
         """Not kept for a large sample, which needs it once."""
-        return self.pilot if self.raw is self.raw_pilot else self._standardise(self.raw)
+        return self.pilot if self.raw is self.raw_pilot else self.standardise(self.raw)
 
     @cached_property
     def pilot(self) -> Floats:
-        return self._standardise(self.raw_pilot)
+        return self.standardise(self.raw_pilot)
 
     @cached_property
     def whitening(self) -> Whitening:
-        return whiten(self.pilot)
+        return Whitening(*whiten(self.pilot))
 
-    def _standardise(self, columns: Floats) -> Floats:
+    def standardise(self, columns: Floats) -> Floats:
         standard = columns - self.centre
         standard /= self.scale
         return standard
 
 
-def whiten(columns: Floats) -> Whitening:
-    """Whiten columns of about zero median and unit scale, favouring none of them."""
+@kernel
+def whiten(columns: Floats) -> tuple[Floats, Floats, Floats]:
+    """The `Whitening` of columns of about zero median and unit scale. It favours none of them."""
     d, n = columns.shape
-    matrix, offset, white = np.eye(d), np.zeros((d, 1)), columns
+    matrix, offset, white = identity(d), np.zeros(d), columns
     for _ in range(_MOST_PASSES):
-        lengths = squared_lengths(white)
-        limit = (4 + 40 / d) * np.partition(lengths, n // 2)[n // 2] + 1e-300
-        # Of few rows, the rest might span too few directions.
-        outliers = n > 4 * d and lengths.max() > limit
-        tamed = white * np.sqrt(limit / np.maximum(lengths, limit)) if outliers else white
-        mean = tamed.sum(axis=1, keepdims=True) / n
-        tamed = tamed - mean
-        step, condition = inverse_root(moments(tamed, tamed))
-        matrix, offset = step @ matrix, step @ (offset + mean)
-        # A direction far thinner than the others is lost in rounding until the next pass.
-        if condition < (2 if outliers else 1e8) or np.abs(matrix).max() > 1e15:
+        tamed, mean, outliers = _tamed(white)
+        covariance = moments(tamed, tamed, True)
+        step, variance, precision = inverse_root(covariance), 0.0, 0.0
+        for j in range(d):
+            offset[j] += mean[j]
+            variance, precision = variance + covariance[j, j], precision + dot(step[j], step[j])
+        matrix, offset = product(step, matrix), product(step, offset.reshape((d, 1))).reshape(d)
+        # This is (r − 1)² / r if one direction has r times the variance of the others.
+        unevenness, largest = (variance * precision - d * d) / max(d - 1, 1), 0.0
+        for j in range(d):
+            largest = max(largest, dot(matrix[j], matrix[j]))
+        # Once a thin direction is widened, rows may turn out to be far out along it.
+        if unevenness < (0.5 if outliers else 30) or largest > 1e30:
             break
-        white = combine(matrix, columns) - offset
-    return Whitening(matrix, offset, combine(step, tamed))
+        white = affine(matrix, offset, columns)
+    return matrix, offset, product(step, tamed)
 
 
+@kernel
+def _tamed(columns: Floats) -> tuple[Floats, Floats, bool]:
+    """The columns with far rows drawn in and then centred; their mean; whether any was far."""
+    d, n = columns.shape
+    factors, far = squared_lengths(columns), 0
+    # Of few rows, the rest might span too few directions.
+    limit = (4 + 40 / d) * order_statistic(factors, n // 2) + 1e-300 if n > 4 * d else 1e300
+    for i in range(n):
+        far += factors[i] > limit
+        near = limit / max(factors[i], limit)
+        factors[i] = np.sqrt(near * min(100 * near, 1.0))  # wild rows fade into the centre
+    tamed, mean = scaled(columns, np.zeros(d), factors), np.empty(d)
+    for j in range(d):
+        mean[j] = centre = dot(columns[j], factors) / n
+        for i in range(n):
+            tamed[j, i] -= centre
+    return tamed, mean, far > 0
+
+
+@kernel
 def correlation_optimism(n: int, d: int) -> float:
     """By how much half the log-determinant of a Gaussian sample's correlations is too low."""
-    terms = digamma((n - 1 - np.arange(d)) / 2)
-    return 0.5 * float(d * terms[0] - terms.sum())
+    optimism = 0.0
+    for j in range(d):
+        optimism += (digamma((n - 1) / 2) - digamma((n - 1 - j) / 2)) / 2
+    return optimism

@@ -1,11 +1,20 @@
 """Columns that are linear mixtures of independent sources."""
 
+from functools import partial
+
 import numpy as np
 
-from fastknn.estimators.auto.algebra import combine, log_determinant, moments
-from fastknn.estimators.auto.description import Description
+from fastknn.estimators.algebra import (
+    identity,
+    inverse_root,
+    log_determinant,
+    moments,
+    product,
+)
+from fastknn.estimators.auto.description import Description, variance_of
 from fastknn.estimators.auto.frame import correlation_optimism
-from fastknn.estimators.auto.sample import NORMAL_ENTROPY, Sample
+from fastknn.estimators.auto.sample import Sample
+from fastknn.estimators.auto.scores import NORMAL_ENTROPY
 from fastknn.estimators.auto.slopes import density_slopes
 from fastknn.jit.compiling import Floats, kernel
 
@@ -17,62 +26,81 @@ _NEWTON_STEPS = 6
 def whitened(sample: Sample) -> Description:
     """Uncorrelated columns, which are independent if they are Gaussian."""
     residual, offset = _unmix(sample, sample.frame.whitening.matrix)
-    return Description("whitened", residual.independent + offset, residual)
+    local = residual.independent + offset
+    return Description("whitened", local, residual.ranks, whitened, -sample.surplus)
 
 
-def sources(sample: Sample, to_beat: float = np.inf) -> Description:
+def sources(pilot: Sample, to_beat: float) -> Description | None:
     """Independent component analysis, with the sources' densities learnt along the way.
 
-    The fit is sharpened only if a rotation alone brings it under `to_beat`.
+    Gives up, before sharpening the fit, unless a rotation alone brings it under `to_beat`.
     """
-    d, fitted = sample.d, sample.pilot.n
-    whitening = sample.frame.whitening
-    rotation = _rotate(whitening.tamed)
-    if to_beat < np.inf:
-        residual, offset = _unmix(sample, rotation @ whitening.matrix)
-    if to_beat == np.inf or residual.independent.mean() + offset < to_beat:
-        residual, offset = _unmix(sample, _sharpen(rotation, whitening.tamed) @ whitening.matrix)
+    matrix, _, white = pilot.frame.whitening
+    rotation = _rotate(white)
+    residual, offset = _unmix(pilot, product(rotation, matrix))
+    if residual.marginals.sum() / pilot.n + offset > to_beat:
+        return None
+    return _sources(pilot, product(_sharpen(rotation, white), matrix))
+
+
+def _sources(sample: Sample, matrix: Floats) -> Description:
+    d, n = sample.d, sample.n
+    residual, offset = _unmix(sample, matrix)
     angles = d * (d - 1) / 2
     # Nothing fixes the angle between two Gaussian sources, so the fit is free to chase noise.
-    gaussian = np.count_nonzero(residual.marginals.mean(axis=1) > NORMAL_ENTROPY - 3 * d / fitted)
-    offset += sample.optimism(angles) + 1.7 * int(gaussian * (gaussian - 1)) / sample.n
-    return Description("sources", residual.independent + offset, residual, angles / sample.n)
+    least = n * (NORMAL_ENTROPY - 3 * d / sample.pilot.n)
+    gaussian = sum(entropy > least for entropy in residual.marginals.sum(axis=1).tolist())
+    chased = 1.7 * gaussian * (gaussian - 1) / n
+    local = residual.independent + (offset + sample.optimism(angles) + chased)
+    variance = variance_of(0.4 * angles / n + chased) - sample.surplus
+    extend = partial(_sources, matrix=matrix)
+    return Description("sources", local, residual.ranks, extend, variance, angles / n)
 
 
 def _unmix(sample: Sample, matrix: Floats) -> tuple[Sample, float]:
     """The columns times a matrix that whitens them, and what that takes from their entropy."""
     d, fitted = sample.d, sample.pilot.n
-    residual = Sample.of(combine(matrix, sample.frame.columns), derived=True)
+    residual = Sample.of(product(matrix, sample.frame.columns), derived=True)
     optimism = correlation_optimism(fitted, d) * (2 * fitted / sample.n - 1)
     return residual, sample.frame.log_volume - log_determinant(matrix) + optimism
 
 
+@kernel
 def _rotate(white: Floats) -> Floats:
     """Fixed-point steps (FastICA) towards the rotation whose columns are least Gaussian."""
-    rotation = np.eye(len(white))
-    # Few sources are found quickly; further turns would only wander among Gaussian ones.
-    turns = min(max(len(white) + 1, _FEWEST_TURNS), _MOST_TURNS)
+    (d, n), rotation = white.shape, identity(len(white))
+    # Few sources are found quickly; further turns would only wander among Gaussian ones. With few
+    # rows the way is less clear, and turns are cheap.
+    turns = min(max(d + 1, _FEWEST_TURNS), _MOST_TURNS) * min(max((1000 / n) ** 2, 1.0), 5.0)
     for width in _TURNING_WIDTHS:
-        for _ in range(turns):
-            columns = combine(rotation, white)
+        for _ in range(int(turns)):
+            columns = product(rotation, white)
             slopes, curvatures = density_slopes(columns, width)
-            left, _, right = np.linalg.svd(moments(slopes, columns) - np.diag(curvatures))
-            turn = left @ right
-            rotation = turn @ rotation
-            if np.abs(turn.diagonal()).min() > 0.9995:
+            pull = moments(slopes, columns, False)
+            for j in range(d):
+                pull[j, j] -= curvatures[j]
+            turn = product(inverse_root(moments(pull, pull, True)), pull)  # the nearest rotation
+            least = 1.0
+            for i in range(d):
+                for j in range(d):
+                    turn[i, j] /= np.sqrt(d)
+                least = min(least, abs(turn[i, i]))
+            rotation = product(turn, rotation)
+            if least > 0.9995:
                 break
     return rotation
 
 
+@kernel
 def _sharpen(unmixing: Floats, white: Floats) -> Floats:
     """Newton steps on the likelihood, with ever finer densities: edges fix a source best."""
     d, n = white.shape
-    widest, finest = 0.3, 0.5 * (d / n) ** 0.5
+    widest, finest = 0.3, 0.5 * np.sqrt(d / n)
     for done in range(_NEWTON_STEPS):
         width = widest * (finest / widest) ** (done / (_NEWTON_STEPS - 1))
-        columns = combine(unmixing, white)
+        columns = product(unmixing, white)
         slopes, curvatures = density_slopes(columns, width)
-        unmixing = _newton_step(unmixing, moments(slopes, columns), curvatures)
+        unmixing = _newton_step(unmixing, moments(slopes, columns, False), curvatures)
     return unmixing
 
 

@@ -6,90 +6,132 @@ under independence, and neither tails nor units matter.
 
 import numpy as np
 
+from fastknn.estimators.algebra import total
 from fastknn.estimators.auto.description import Description
+from fastknn.estimators.auto.screen import alarm
 from fastknn.estimators.clipped import Support, radii_to_clipped
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
-from fastknn.jit.parallel import with_team
-from fastknn.jit.team import Team
+from fastknn.jit.parallel import parallel, with_team
+from fastknn.jit.scalars import unsigned
+from fastknn.jit.team import ALONE, Team
 from fastknn.search.grid import Grid, build_grid
 from fastknn.search.index import (
+    distances_by_lanes,
     in_row_order,
-    kth_distances,
-    kth_distances_by_lanes,
     max_norm,
+    ranked_distances,
     suits_lanes,
 )
 
 _NOISE = 0.7  # over √n: the standard deviation of one estimate
+_FEW = 1500  # numbers, for which threads would only add to the time
 
 
-def joint(description: Description, k: int) -> Description:
-    """Subtract the total correlation of all the residual's columns."""
-    residual = description.residual
-    if residual is None or residual.n <= k + 1:
+def neighbors(description: Description, k: int) -> Description:
+    """Subtract the total correlation of all the mapped columns."""
+    ranks, n = description.ranks, len(description.local)
+    if ranks is None or n <= k + 1:
         return description
     # Where the screen saw nothing, it takes more to believe the neighbours.
-    handicap = (3.5 if residual.screen.quiet else 1) * _NOISE / residual.n**0.5
-    return description.less("neighbors", total_correlation(residual.ranks, k), handicap)
+    handicap = (1.2 * alarm(n) if description.screen.quiet else 1) * _NOISE / n**0.5
+    return description.less(total_correlation(ranks, np.arange(len(ranks)), k), handicap, neighbors)
 
 
 def tree(description: Description, k: int) -> Description:
-    """Subtract the information in each of the residual's strongest pairs that close no loop."""
-    residual = description.residual
-    if residual is None or residual.n <= k + 1 or residual.d < 3 or not residual.screen.forest:
+    """Subtract the information in each of the strongest pairs that close no loop."""
+    ranks, n = description.ranks, len(description.local)
+    # Three columns are few enough for the neighbours to see at once all that the pairs would show.
+    if ranks is None or n <= k + 1 or len(ranks) <= 3 or not len(description.screen.forest):
         return description
-    pairs = residual.screen.forest
-    local = np.zeros(residual.n)
-    for pair in pairs:
-        local += total_correlation(residual.ranks[list(pair)], k)
-    return description.less("tree", local, 1.5 * _NOISE * (len(pairs) / residual.n) ** 0.5)
+    pairs = description.screen.forest
+    if suits_lanes(n, 2):
+        each = np.empty((len(pairs), n))
+        _each_pair(0, len(pairs), ranks, pairs, k, each)
+        local = np.add.reduce(each)
+    else:
+        local = sum((total_correlation(ranks, pair, k) for pair in pairs), np.zeros(n))
+    return description.less(local, 1.5 * _NOISE * (len(pairs) / n) ** 0.5, tree)
 
 
-def total_correlation(ranks: Integers, k: int) -> Floats:
+def total_correlation(ranks: Integers, columns: Integers, k: int) -> Floats:
     """Local values from the k-th neighbour; or from the first, the more that k rows would blur."""
-    d, n = ranks.shape
-    grid = build_grid(np.ascontiguousarray(ranks.T, np.float64))
-    coarse = _log_density(grid, k)
-    seen = coarse.sum() / n
-    # Dependence is blurred once the structure is as fine as the cubes, of side (k / n)^(1/d).
-    blur = seen + 2 - np.log(n / k) / d
-    if k == 1 or seen < 0.15 or blur < 0:
-        return coarse
-    gain = _log_density(grid, 1) - coarse
-    trust = 1 if gain.sum() / n > 4 * _NOISE / n**0.5 else min(blur, 1)
-    return coarse + trust * k / (k - 1) * gain  # what is lost grows about in proportion to k
+    n, d = ranks.shape[1], len(columns)
+    if n * d <= _FEW:
+        return _in_one_call(ALONE, ranks, columns, k)
+    if suits_lanes(n, d):
+        return with_team(_in_one_call, None, ranks, columns, k)
+    grid = _grid_of(ranks, columns)
+    return _from_distances(grid, k, ranked_distances(grid, k, max_norm(), 2))
 
 
-def _log_density(grid: Grid, k: int) -> Floats:
-    if suits_lanes(grid.size, grid.points.shape[1]):
-        return with_team(_small_log_density, None, grid, k)
-    return _from_radii(grid, k, kth_distances(grid, k, max_norm()))
+@parallel(grain=1)
+def _each_pair(
+    start: int, stop: int, ranks: Integers, pairs: Integers, k: int, each: Floats
+) -> None:
+    for pair in range(start, stop):
+        local = _in_one_call(ALONE, ranks, pairs[pair], k)
+        for i in range(len(local)):
+            each[pair, i] = local[i]
 
 
 @kernel
-def _small_log_density(team: Team, grid: Grid, k: int) -> Floats:
-    return _from_radii(grid, k, kth_distances_by_lanes(team, grid, k, max_norm()))
+def _in_one_call(team: Team, ranks: Integers, columns: Integers, k: int) -> Floats:
+    grid = _grid_of(ranks, columns)
+    return _from_distances(grid, k, distances_by_lanes(team, grid, k, max_norm(), 2))
 
 
 @portable
-def _from_radii(grid: Grid, k: int, radii: Floats) -> Floats:
+def _grid_of(ranks: Integers, columns: Integers) -> Grid:
+    points = np.empty((ranks.shape[1], len(columns)))
+    _transpose(0, len(points), ranks, columns, points)
+    return build_grid(points)
+
+
+@parallel(grain=16384)
+def _transpose(start: int, stop: int, ranks: Integers, columns: Integers, points: Floats) -> None:
+    for first in range(start, stop, 256):
+        for axis, column in enumerate(columns):
+            for i in range(unsigned(first), unsigned(min(first + 256, stop))):
+                points[i, axis] = ranks[column, i]
+
+
+@portable
+def _from_distances(grid: Grid, k: int, distances: Floats) -> Floats:
     n, d = grid.size, grid.points.shape[1]
-    # The fractions allow for ranks being whole numbers, of which the row itself takes one.
-    _affine(radii, 1.0, -0.25)
-    radii_to_clipped(radii, grid.points, n, k, _cube(n, d), -d * np.log(n - 0.5))
-    _affine(radii, -1.0, 0.0)
-    return in_row_order(grid, radii)
+    coarse = _surprise(grid, k, distances, 1)
+    seen = -total(coarse) / n
+    # Dependence is blurred once the structure is as fine as the cubes, of side (k / n)^(1/d).
+    blur, fine, weight = seen + 2 - np.log(n / k) / d, coarse, 0.0
+    if k > 1 and seen >= 0.15 and blur >= 0:
+        fine = _surprise(grid, 1, distances, 0)
+        trust = 1.0 if -total(fine) / n - seen > 4 * _NOISE / np.sqrt(n) else min(blur, 1.0)
+        weight = trust * k / (k - 1)  # what is lost grows about in proportion to k
+    _blend(coarse, fine, weight)
+    return in_row_order(grid, coarse)
+
+
+@portable
+def _surprise(grid: Grid, k: int, distances: Floats, column: int) -> Floats:
+    n, d = grid.size, grid.points.shape[1]
+    radii, cube = _in_cube(distances, column, d)
+    radii_to_clipped(radii, grid.points, n, k, cube, -d * np.log(n - 0.5))
+    return radii
 
 
 @kernel
-def _cube(n: int, d: int) -> Support:
-    low, high, widest = np.empty(d), np.empty(d), np.empty(d)
+def _in_cube(distances: Floats, column: int, d: int) -> tuple[Floats, Support]:
+    """The fractions allow for ranks being whole numbers, of which the row itself takes one."""
+    n = len(distances)
+    radii, low, high, widest = np.empty(n), np.empty(d), np.empty(d), np.empty(d)
+    for i in range(n):
+        radii[i] = distances[i, column] - 0.25
     for axis in range(d):
         low[axis], high[axis], widest[axis] = -0.25, n - 0.75, np.inf
-    return Support(low, high, widest)
+    return radii, Support(low, high, widest)
 
 
 @kernel
-def _affine(values: Floats, factor: float, offset: float) -> None:
-    for i in range(len(values)):
-        values[i] = factor * values[i] + offset
+def _blend(coarse: Floats, fine: Floats, weight: float) -> None:
+    """Turn `coarse` into the negative of a mix of both."""
+    for i in range(len(coarse)):
+        coarse[i] = weight * (coarse[i] - fine[i]) - coarse[i]

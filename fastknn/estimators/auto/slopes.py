@@ -2,49 +2,56 @@
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, kernel
+from fastknn.jit.compiling import Floats, Integers, inlined, summing
+from fastknn.jit.scalars import bits_to_float, float_to_bits, log
 
-_MOST_CELLS = 256
+_MOST_CELLS = 256  # on each side of 0
 _PADDING = 4
 
 
+@summing
 def density_slopes(columns: Floats, width: float) -> tuple[Floats, Floats]:
     """−(log density)′ at every value, and the mean of its derivative for every column.
 
     The density is a histogram with cells `width` wide, smoothed over about one cell.
     """
-    slopes, curvatures = np.empty(columns.shape), np.empty(len(columns))
-    _fill(columns, width, slopes, curvatures)
+    (d, n), room = columns.shape, 2 * (_MOST_CELLS + _PADDING + 1)
+    slopes, curvatures, places = np.empty((d, n)), np.empty(d), np.empty(n, np.uint32)
+    counts, passed, logs = np.empty(room, np.int32), np.empty(room), np.empty(room)
+    for j in range(d):
+        # The grid is centred on 0, so that a change of sign only mirrors it.
+        bits, fractions = 0, slopes[j]
+        for i in range(n):
+            bits = max(bits, float_to_bits(abs(columns[j, i])))  # unlike floats, vectorised
+        per_unit = min(1 / width, _MOST_CELLS / bits_to_float(bits))
+        middle = int(bits_to_float(bits) * per_unit) + _PADDING
+        _split(columns[j], per_unit, middle, places, fractions)
+        for cell in range(2 * middle + 1):
+            counts[cell], passed[cell] = 0, 0.0
+        for i in range(n):  # a row passes a fraction of its count on to the next cell
+            counts[places[i]] += 1
+            passed[places[i]] += fractions[i]
+        logs[0] = logs[1] = logs[2 * middle] = log(2.0)
+        for cell in range(2, 2 * middle):
+            smooth = counts[cell - 1] + 2 * counts[cell] + counts[cell + 1] + 2.0
+            logs[cell] = log(
+                smooth + passed[cell - 2] + passed[cell - 1] - passed[cell] - passed[cell + 1]
+            )
+        for cell in range(2 * middle):
+            passed[cell] = (logs[cell] - logs[cell + 1]) * per_unit  # the slope at cell + ½
+        for cell in range(2 * middle - 1):
+            logs[cell] = passed[cell + 1] - passed[cell]
+        _split(columns[j], per_unit, middle - 0.5, places, fractions)
+        curvature = 0.0
+        for i in range(n):
+            curvature += logs[places[i]]
+            fractions[i] = passed[places[i]] + logs[places[i]] * fractions[i]
+        curvatures[j] = curvature * per_unit / n
     return slopes, curvatures
 
 
-@kernel
-def _fill(columns: Floats, width: float, slopes: Floats, curvatures: Floats) -> None:
-    d, n = columns.shape
-    counts, logs = np.empty(_MOST_CELLS + 3 * _PADDING), np.empty(_MOST_CELLS + 3 * _PADDING)
-    for j in range(d):
-        low = high = columns[j, 0]
-        for row in range(n):
-            low, high = min(low, columns[j, row]), max(high, columns[j, row])
-        per_unit = min(1 / width, _MOST_CELLS / (high - low))
-        # The grid is centred on the column, so that a change of sign only mirrors it.
-        cells = int((high - low) * per_unit) + 2 * _PADDING + 2
-        origin = (cells - 1) / 2 - (high + low) / 2 * per_unit
-        for cell in range(cells):
-            counts[cell] = 0.0
-        for row in range(n):
-            position = origin + columns[j, row] * per_unit
-            below = np.uint32(position)
-            counts[below] += 1 - (position - below)
-            counts[below + np.uint32(1)] += position - below
-        for cell in range(1, cells - 1):
-            logs[cell] = np.log(counts[cell - 1] + 2 * counts[cell] + counts[cell + 1] + 2.0)
-        curvature = 0.0
-        for row in range(n):
-            position = origin + columns[j, row] * per_unit - 0.5
-            below = np.uint32(position)
-            left = logs[below] - logs[below + np.uint32(1)]
-            right = logs[below + np.uint32(1)] - logs[below + np.uint32(2)]
-            slopes[j, row] = (left + (right - left) * (position - below)) * per_unit
-            curvature += right - left
-        curvatures[j] = curvature * per_unit**2 / n
+@inlined
+def _split(values: Floats, factor: float, origin: float, whole: Integers, rest: Floats) -> None:
+    for i in range(len(values)):
+        position = origin + factor * values[i]
+        whole[i], rest[i] = np.int32(position), position - np.floor(position)

@@ -16,8 +16,8 @@ from fastknn.search.grid import build_grid
 from fastknn.search.index import (
     build_index,
     counts_within,
+    distances_by_lanes,
     in_row_order,
-    kth_distances_by_lanes,
     neighbors_of,
     radii_of,
 )
@@ -60,7 +60,7 @@ def _small_pair(axes: Axes, k: int) -> Counted:
     """Two open columns in one call, where the steps would cost Python as much as the search."""
     points, metric = subspace(axes, 0, 2, 0)
     n, grid = len(points), build_grid(points)
-    radii = in_row_order(grid, kth_distances_by_lanes(ALONE, grid, k, metric))
+    radii = in_row_order(grid, distances_by_lanes(ALONE, grid, k, metric, 1).reshape(-1))
     local, counts, least = np.full(n, digamma(k)), np.empty(n, np.int64), np.inf
     add_all_rows(local, 1.0, 0)
     for column in range(2):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.estimators.algebra import add_multiple, dot, total
 from fastknn.estimators.information.scores import Scored
-from fastknn.jit.compiling import Floats, Integers, inlined, kernel
+from fastknn.jit.compiling import Floats, Integers, kernel
 
 # A column offers its value, its normal score and that squared, polynomials in its rank, and what
 # was left of it after its own fit. The last reveals differences between nearly equal columns.
@@ -76,13 +77,13 @@ class Design:
 
     def predict(self, fit: Fit, predictors: Integers) -> Floats:
         """The fitted values on all rows, up to a constant in each stratum."""
-        total = np.zeros(len(self.columns[0].ranks))
+        fitted = np.zeros(len(self.columns[0].ranks))
         for index, weights in zip(predictors.tolist(), fit.weights, strict=True):
             column = self.columns[index]
-            _add_terms(column.axis.values, column.score_axis.values, column.ranks, weights, total)
+            _add_terms(column.axis.values, column.score_axis.values, column.ranks, weights, fitted)
             if weights[_LEFTOVER]:
-                total += weights[_LEFTOVER] * self._leftovers[index]
-        return total
+                fitted += weights[_LEFTOVER] * self._leftovers[index]
+        return fitted
 
     def _center(self, terms: Floats, norms: Floats) -> None:
         if self.strata is not None:
@@ -132,35 +133,17 @@ def _add_terms(
                     parts = values[start:stop], scores[start:stop], ranks[start:stop]
                     _fill_terms(*parts, len(out), terms)
                     filled = True
-                _add_multiple(out[start:stop], weights[term], terms[term])
+                add_multiple(out[start:stop], weights[term], terms[term])
 
 
-@inlined
-def _add_multiple(total: Floats, factor: float, values: Floats) -> None:
-    for i in range(len(total)):
-        total[i] += factor * values[i]
-
-
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
+@kernel
 def _subtract_means(terms: Floats, norms: Floats) -> None:
     for index in range(len(terms)):
-        term, total = terms[index], 0.0
+        term = terms[index]
+        mean = total(term) / len(term)
         for i in range(len(term)):
-            total += term[i]
-        for i in range(len(term)):
-            term[i] -= total * (1 / len(term))
-        norms[index] = _dot(term, term)
-
-
-# These sums are vectorised, in an order that is fixed at compile time.
-_dot = kernel(_dot, fastmath={"reassoc", "contract"})
-_subtract_means = kernel(_subtract_means, fastmath={"reassoc", "contract"})
+            term[i] -= mean
+        norms[index] = dot(term, term)
 
 
 @kernel
@@ -183,9 +166,9 @@ def _select(
     basis, overlaps = np.empty((most, rows)), np.empty((most, candidates))
     chosen, amounts = np.empty(most, np.int64), np.empty(most)
     for c in range(candidates):
-        products[c] = _dot(terms[predictors[c // _TERMS], c % _TERMS], residual)
+        products[c] = dot(terms[predictors[c // _TERMS], c % _TERMS], residual)
         lengths[c] = norms[predictors[c // _TERMS], c % _TERMS]
-    left = whole = _dot(residual, residual)
+    left = whole = dot(residual, residual)
     count, curved_factor = 0, 1.0
     while count < most and left > EXACT * whole:
         best, most_explained = -1, left * (1 - math.exp(-2 * price / rows))
@@ -200,14 +183,14 @@ def _select(
         for i in range(rows):
             direction[i] = term[i] * unit
         for earlier in range(count):
-            _add_multiple(direction, -overlaps[earlier, best] * unit, basis[earlier])
-        chosen[count], amounts[count] = best, _dot(direction, residual) / _dot(direction, direction)
-        _add_multiple(residual, -amounts[count], direction)
-        before, left = left, _dot(residual, residual)
+            add_multiple(direction, -overlaps[earlier, best] * unit, basis[earlier])
+        chosen[count], amounts[count] = best, dot(direction, residual) / dot(direction, direction)
+        add_multiple(residual, -amounts[count], direction)
+        before, left = left, dot(residual, residual)
         if _SQUARE <= best % _TERMS < _LEFTOVER:
             curved_factor *= left / before
         for c in range(candidates):
-            overlap = _dot(terms[predictors[c // _TERMS], c % _TERMS], direction)
+            overlap = dot(terms[predictors[c // _TERMS], c % _TERMS], direction)
             overlaps[count, c] = overlap
             products[c] -= overlap * amounts[count]
             lengths[c] -= overlap**2
