@@ -35,10 +35,11 @@ def _leaders(turns: Floats) -> dict[int, tuple[int, int]]:
     phases = _phases(turns)
     concentration = np.hypot(*phases.mean(axis=1).reshape(2, d))
     gains = np.empty((len(_WINDINGS), d, d))
-    for gain, winding in zip(gains, _WINDINGS, strict=True):
-        products = moments(_phases(winding * turns), phases, False)
-        cosine, sine = products[:d, :d] + products[d:, d:], products[:d, d:] - products[d:, :d]
-        gain[:] = np.hypot(cosine, sine) - concentration
+    for at, winding in enumerate(_WINDINGS[::2]):
+        products = moments(_phases(winding * turns), phases, False).reshape(2, d, 2, d)
+        (cc, cs), (sc, ss) = products.transpose(0, 2, 1, 3)
+        gains[2 * at], gains[2 * at + 1] = np.hypot(cc + ss, cs - sc), np.hypot(cc - ss, cs + sc)
+    gains -= concentration
     # An angle that keeps to one side of the circle is not torn by a cut on the other.
     gains[:, concentration > 0.8] = 0
     best = gains.max(axis=0)
@@ -54,7 +55,8 @@ def _leaders(turns: Floats) -> dict[int, tuple[int, int]]:
 
 
 def _phases(turns: Floats) -> Floats:
-    return np.concatenate((np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)))
+    angles = (2 * np.pi * turns).astype(np.float32)  # for which NumPy vectorises these
+    return np.concatenate((np.cos(angles), np.sin(angles)), dtype=np.float64)
 
 
 def _emptiest(ordered: Floats, period: float) -> float:

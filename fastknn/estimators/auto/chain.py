@@ -9,18 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.estimators.algebra import eliminate, moments, product, squared_lengths
+from fastknn.estimators.algebra import eliminate, moments, product, squared_lengths, total
 from fastknn.estimators.auto.description import Description, variance_of
 from fastknn.estimators.auto.links import GUIDES, Links, apply_links, fit_links
 from fastknn.estimators.auto.sample import Sample, knot_ranks
 from fastknn.estimators.auto.scores import (
-    look_up,
     normal_surprise,
     score_table,
     scores_resolve,
 )
 from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.jit.scalars import log
+from fastknn.jit.scalars import log, unsigned
 
 _AT_ONCE = 8192  # rows of a large sample
 
@@ -36,7 +35,7 @@ class _Chain(NamedTuple):
 def chain(pilot: Sample) -> Description:
     d, n = pilot.d, pilot.n
     order, guides = _plan(pilot.screen.foretold)
-    forms, surprises = _forms(pilot, order, score_table(n), slice(None))
+    forms, surprises = _forms(pilot, order, score_table(n), 0, n)
     weights, lines = _first_lines(forms)
     terms = _terms(forms, lines)
     links = Links.unfitted(guides, np.sort(terms).take(knot_ranks(n), axis=2), lines.copy(), n)
@@ -46,14 +45,10 @@ def chain(pilot: Sample) -> Description:
 
     left = Sample.of(residuals, derived=True)
     changes = left.marginals + log_scales - surprises
-    parameters = -n * np.log1p(-np.minimum(parameters / n, 0.999))  # many fit the noise still more
-    costs = changes.sum(axis=1) / n
-    costs[: d - 1] *= scores_resolve(np.exp(costs[: d - 1]), n)
-    costs += 0.75 * parameters / n
-    best = costs.reshape(-1, d - 1).argmin(axis=0) * (d - 1) + np.arange(d - 1)
-    chosen = best[costs[best] < 0]
-    fitted = _Chain(order, lines, links, chosen, float(parameters[chosen].sum()))
-    return _described(pilot, fitted, changes[chosen].sum(axis=0), left.ranks[chosen])
+    chosen, charged = _choose(changes, parameters, d)
+    fitted = _Chain(order, lines, links, chosen, charged)
+    change = np.add.reduce(changes.take(chosen, axis=0))
+    return _described(pilot, fitted, change, left.ranks.take(chosen, axis=0))
 
 
 def _extended(sample: Sample, fitted: _Chain) -> Description:
@@ -61,8 +56,8 @@ def _extended(sample: Sample, fitted: _Chain) -> Description:
     table = score_table(sample.n)
     residuals, change = np.empty((len(chosen), sample.n)), np.empty(sample.n)
     for start in range(0, sample.n, _AT_ONCE):
-        rows = slice(start, start + _AT_ONCE)
-        forms, surprises = _forms(sample, order, table, rows)
+        rows = slice(start, min(start + _AT_ONCE, sample.n))
+        forms, surprises = _forms(sample, order, table, rows.start, rows.stop)
         some, log_scales = np.empty((2, len(chosen), forms.shape[2]))
         apply_links(0, len(chosen), _terms(forms, lines), links, chosen, some, log_scales)
         residuals[:, rows], change[rows] = some, (log_scales - surprises[chosen]).sum(axis=0)
@@ -78,15 +73,58 @@ def _described(sample: Sample, fitted: _Chain, change: Floats, new_ranks: Intege
     return Description("chain", local, ranks, extend, variance_of(1.5 * handicap), handicap)
 
 
-def _forms(sample: Sample, order: Integers, table: Floats, rows: slice) -> tuple[Floats, Floats]:
-    """The ordered columns in each form; and the local entropies of all but the first, in turn."""
-    frame, later = sample.frame, order[1:]
-    scores = look_up(table, sample.ranks[order, rows])
-    forms, surprises = [scores], [normal_surprise(np.square(scores[1:]), 1)]
+def _forms(
+    sample: Sample, order: Integers, table: Floats, start: int, stop: int
+) -> tuple[Floats, Floats]:
+    """Some rows of the ordered columns in each form; and for each link, its column's local entropy."""
+    frame, count = sample.frame, 1 + sample.frame.usable
+    forms = np.empty((count, sample.d, stop - start))
+    surprises = np.empty((count, sample.d - 1, stop - start))
+    _as_scores(sample.ranks, table, order, start, forms[0], surprises[0])
     if frame.usable:
-        forms.append(frame.standardise(sample.columns[:, rows])[order])
-        surprises.append(sample.marginals[later, rows] - np.log(frame.scale[later]))
-    return np.array(forms), np.concatenate(surprises)
+        own = sample.columns, sample.marginals, frame.centre, frame.scale
+        _as_they_stand(own, order, start, forms[1], surprises[1])
+    return forms, surprises.reshape(-1, stop - start)
+
+
+@kernel
+def _as_scores(
+    ranks: Integers, table: Floats, order: Integers, start: int, form: Floats, surprises: Floats
+) -> None:
+    for j, column in enumerate(order):
+        for i in range(form.shape[1]):
+            form[j, i] = table[unsigned(ranks[column, unsigned(start + i)])]
+        for i in range(form.shape[1] if j else 0):
+            surprises[j - 1, i] = normal_surprise(form[j, i] ** 2, 1)
+
+
+@kernel
+def _as_they_stand(
+    own: tuple[Floats, ...], order: Integers, start: int, form: Floats, surprises: Floats
+) -> None:
+    columns, marginals, centres, scales = own
+    for j, column in enumerate(order):
+        centre, scale, log_scale = centres[column], scales[column], np.log(scales[column])
+        for i in range(form.shape[1]):
+            form[j, i] = (columns[column, unsigned(start + i)] - centre) / scale
+        for i in range(form.shape[1] if j else 0):
+            surprises[j - 1, i] = marginals[column, unsigned(start + i)] - log_scale
+
+
+@kernel
+def _choose(changes: Floats, parameters: Floats, d: int) -> tuple[Integers, float]:
+    """The link that lowers each column's entropy most, if any; and the parameters to charge."""
+    n, chosen, count, charged = changes.shape[1], np.empty(d - 1, np.int64), 0, 0.0
+    for j in range(d - 1):
+        least = charge = 0.0
+        for link in range(j, len(changes), d - 1):
+            change = total(changes[link]) / n
+            optimism = -np.log(1 - min(parameters[link] / n, 0.999))  # many flatter still more
+            is_sound = link > j or scores_resolve(np.exp(change), n)
+            if is_sound and change + 0.75 * optimism < least:
+                chosen[count], least, charge = link, change + 0.75 * optimism, n * optimism
+        count, charged = count + (least < 0), charged + charge
+    return chosen[:count], charged
 
 
 @kernel

@@ -8,7 +8,7 @@ from fastknn.estimators.auto.copula import copula
 from fastknn.estimators.auto.description import Description, lowest, marginals
 from fastknn.estimators.auto.linear import sources, whitened
 from fastknn.estimators.auto.mixture import APART, FEWEST_ROWS, Mixture
-from fastknn.estimators.auto.neighbors import neighbors, tree
+from fastknn.estimators.auto.neighbors import forecast, neighbors, tree
 from fastknn.estimators.auto.parts import clusters, groups
 from fastknn.estimators.auto.radial import radial
 from fastknn.estimators.auto.sample import Sample
@@ -16,12 +16,10 @@ from fastknn.estimators.auto.sample import Sample
 # What part of the sample is being described.
 _WHOLE, _GROUP, _CLUSTER, _SUBCLUSTER = range(4)
 
-_ROWS_PER_COLUMN = 10  # with fewer, a fit beyond correlations mostly follows noise
 _SMALL_CLUSTER = 1000  # rows
 _CURVED = 0.2  # the `Screen.bend` from which curves are likelier than a linear map
 _SLIGHT = 0.1  # of the dependence that neighbours see: a map that explains less changes nothing
 _LITTLE_LEFT = 0.05  # nats
-_REFINING_GAIN = 5.0  # over √n: the most by which refining a rough fit is expected to lower it
 
 
 def describe(sample: Sample, k: int, depth: int = _WHOLE) -> Description:
@@ -29,18 +27,28 @@ def describe(sample: Sample, k: int, depth: int = _WHOLE) -> Description:
     if sample.d == 1 or sample.n < FEWEST_ROWS:
         return Description("marginals", sample.independent, None, marginals, -sample.surplus)
     winner = _choose(sample, k, depth)
-    if sample.pilot is sample:
-        return winner
-    # All the rows may show structure that the pilot could not, so neighbours always get a look.
-    whole, finish = winner.extend(sample), winner.finish or neighbors
+    return winner if sample.pilot is sample else _extend(winner, sample, k)
+
+
+def _extend(winner: Description, sample: Sample, k: int) -> Description:
+    """Apply the pilot's winner. All the rows may show more, so neighbours always get a look."""
+    best = whole = winner.extend(sample)
     if whole.ranks is not None and winner.name.startswith(whole.name):
         whole.screen = winner.screen
-    best = lowest(whole, finish(whole, k))
-    # Where a map left much to the neighbours, they may have done better without it.
-    is_searched = finish is neighbors and whole.ranks is not None
-    if is_searched and (whole.name == "marginals" or whole.value - best.value < _LITTLE_LEFT):
-        return best
-    return lowest(best, neighbors(marginals(sample), k))
+    if winner.finish is tree:
+        best = lowest(whole, tree(whole, k))
+    elif winner.finish and whole.name == "marginals":
+        return lowest(whole, neighbors(whole, k))
+    searched, least = None, best.cost
+    for rival in whole if best is whole else None, marginals(sample):
+        if rival is not None and rival.ranks is not None:
+            left = forecast(rival.ranks, sample.trial_rows)
+            if rival.cost - left < least:
+                searched, least = rival, rival.cost - left
+            # Where a map leaves much to the neighbours, they may do better without it.
+            if left < _LITTLE_LEFT or rival.name == "marginals":
+                break
+    return lowest(best, neighbors(searched, k)) if searched else best
 
 
 def _choose(sample: Sample, k: int, depth: int) -> Description:
@@ -52,7 +60,10 @@ def _choose(sample: Sample, k: int, depth: int) -> Description:
     if screen.quiet:
         return baseline
     if screen.separate:
-        return lowest(baseline, _by_groups(pilot, k, depth))
+        best = lowest(baseline, _by_groups(pilot, k, depth))
+        # Pairs hardly show a slight tilt, though it may cost much.
+        may_be_mixed = screen.tilted and sample.frame.usable and _is_ample(pilot)
+        return lowest(best, sources(pilot, best.cost)) if may_be_mixed else best
     return _Contest(sample, k, depth, plain, baseline).winner()
 
 
@@ -62,6 +73,11 @@ def _by_groups(pilot: Sample, k: int, depth: int) -> Description:
     return groups(
         pilot, columns, partial(describe, k=k, depth=max(depth, _GROUP) if several else depth)
     )
+
+
+def _is_ample(pilot: Sample) -> bool:
+    """With fewer rows, a fit beyond correlations mostly follows noise."""
+    return pilot.n >= 10 * max(pilot.d, 5)
 
 
 class _Contest:
@@ -83,7 +99,7 @@ class _Contest:
         self.linear = sample.frame.usable
         # In a small cluster with few columns, they also see as much as a costly fit would.
         self.thorough = depth < _CLUSTER or d > 4 or n > _SMALL_CLUSTER
-        self.ample = self.thorough and n >= _ROWS_PER_COLUMN * max(d, 5)
+        self.ample = self.thorough and _is_ample(self.pilot)
         self.edges_tried = False
 
     def winner(self) -> Description:
@@ -128,7 +144,7 @@ class _Contest:
             for fit in (sources, radial) if self.ample else (radial,):
                 # In more columns, a map that loses to the neighbours may yet win with their help.
                 to_beat = (lowest(self.best, self.baseline) if d == 2 else self.best).cost
-                self.best = lowest(self.best, fit(self.pilot, to_beat + _REFINING_GAIN / n**0.5))
+                self.best = lowest(self.best, fit(self.pilot, to_beat))
 
     def regress(self) -> None:
         # Of a pair, the screen has seen all that a curve could explain.

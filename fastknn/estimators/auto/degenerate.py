@@ -39,7 +39,8 @@ def refuse_dependent(sample: Sample) -> None:
             order = pilot.ranks[i].argsort()
             if i != j and _smooth(pilot.columns[i, order], pilot.columns[j, order]):
                 raise DependentColumns((i, j))
-    if n >= d + 2 and pilot.frame.usable:
+    # In many rows, a linear relation would show in the scores too.
+    if n >= d + 2 and (n < 50 * d or pilot.screen.correlated) and pilot.frame.usable:
         _refuse_linear(pilot.frame)
 
 
@@ -53,7 +54,7 @@ def _refuse_linear(frame: Frame) -> None:
     with np.errstate(over="ignore"):
         single = (frame.raw.astype(np.float32) == frame.raw).mean(axis=1) > 0.9
     precision = np.where(single, 2 * np.finfo(np.float32).eps, 64 * np.finfo(np.float64).eps)
-    sizes = (np.abs(frame.raw) + np.abs(frame.centre)) / frame.scale
+    sizes = (np.abs(frame.raw) + np.abs(frame.centre[:, None])) / frame.scale[:, None]
     rounding = product((np.abs(weights) * precision)[None], sizes)[0]
     sums = product(weights[None], frame.columns)[0]
     exact = np.abs(sums - np.median(sums)) <= rounding + np.median(rounding)

@@ -56,6 +56,11 @@ def marginals(sample: Sample) -> Description:
     return description
 
 
+def is_within_reach(rough: float, to_beat: float, n: int) -> bool:
+    """Whether refining a rough fit may yet bring it so low."""
+    return rough < to_beat + 5 / n**0.5
+
+
 def variance_of(handicap: float) -> float:
     """Of the chance that a handicap guards against."""
     return (0.6 * handicap) ** 2

@@ -42,34 +42,40 @@ class Frame:
     extremes: Floats  # the sample's own knots, which reach its extremes
 
     def __post_init__(self) -> None:
-        middle = self.knots.shape[1] // 2
-        side = max(1, middle // 2)
-        self.centre = self.knots[:, middle, None]
-        self.scale = (self.knots[:, middle + side, None] - self.knots[:, middle - side, None]) / 2
-        span = self.extremes[:, -1:] - self.extremes[:, :1]
-        self.usable = all((span / _LARGEST_VALUE < self.scale).flat)
-
-    @cached_property
-    def log_volume(self) -> float:
-        return sum(np.log(self.scale).ravel().tolist())
+        self.centre, self.scale, self.log_volume, self.usable = _measure(self.knots, self.extremes)
 
     @property
     def columns(self) -> Floats:
         """Not kept for a large sample, which needs it once."""
-        return self.pilot if self.raw is self.raw_pilot else self.standardise(self.raw)
+        return self.pilot if self.raw is self.raw_pilot else self._standardise(self.raw)
 
     @cached_property
     def pilot(self) -> Floats:
-        return self.standardise(self.raw_pilot)
+        return self._standardise(self.raw_pilot)
 
     @cached_property
     def whitening(self) -> Whitening:
         return Whitening(*whiten(self.pilot))
 
-    def standardise(self, columns: Floats) -> Floats:
-        standard = columns - self.centre
-        standard /= self.scale
+    def _standardise(self, columns: Floats) -> Floats:
+        standard = columns - self.centre[:, None]
+        standard /= self.scale[:, None]
         return standard
+
+
+@kernel
+def _measure(knots: Floats, extremes: Floats) -> tuple[Floats, Floats, float, bool]:
+    d, middle = len(knots), knots.shape[1] // 2
+    centre, scale, side = np.empty(d), np.empty(d), max(1, middle // 2)
+    log_volume, usable = 0.0, True
+    for j in range(d):
+        centre[j], scale[j] = (
+            knots[j, middle],
+            (knots[j, middle + side] - knots[j, middle - side]) / 2,
+        )
+        log_volume += np.log(scale[j])
+        usable &= (extremes[j, -1] - extremes[j, 0]) / _LARGEST_VALUE < scale[j]
+    return centre, scale, log_volume, usable
 
 
 @kernel

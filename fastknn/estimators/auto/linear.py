@@ -11,7 +11,7 @@ from fastknn.estimators.algebra import (
     moments,
     product,
 )
-from fastknn.estimators.auto.description import Description, variance_of
+from fastknn.estimators.auto.description import Description, is_within_reach, variance_of
 from fastknn.estimators.auto.frame import correlation_optimism
 from fastknn.estimators.auto.sample import Sample
 from fastknn.estimators.auto.scores import NORMAL_ENTROPY
@@ -33,12 +33,12 @@ def whitened(sample: Sample) -> Description:
 def sources(pilot: Sample, to_beat: float) -> Description | None:
     """Independent component analysis, with the sources' densities learnt along the way.
 
-    Gives up, before sharpening the fit, unless a rotation alone brings it under `to_beat`.
+    Gives up, before sharpening the fit, unless a rotation alone brings it near `to_beat`.
     """
     matrix, _, white = pilot.frame.whitening
     rotation = _rotate(white)
     residual, offset = _unmix(pilot, product(rotation, matrix))
-    if residual.marginals.sum() / pilot.n + offset > to_beat:
+    if not is_within_reach(residual.marginals.sum() / pilot.n + offset, to_beat, pilot.n):
         return None
     return _sources(pilot, product(_sharpen(rotation, white), matrix))
 
@@ -52,7 +52,9 @@ def _sources(sample: Sample, matrix: Floats) -> Description:
     gaussian = sum(entropy > least for entropy in residual.marginals.sum(axis=1).tolist())
     chased = 1.7 * gaussian * (gaussian - 1) / n
     local = residual.independent + (offset + sample.optimism(angles) + chased)
-    variance = variance_of(0.4 * angles / n + chased) - sample.surplus
+    variance = (
+        variance_of(0.4 * angles / n + chased) + sample.pilot_variance(angles) - sample.surplus
+    )
     extend = partial(_sources, matrix=matrix)
     return Description("sources", local, residual.ranks, extend, variance, angles / n)
 
@@ -73,6 +75,7 @@ def _rotate(white: Floats) -> Floats:
     # rows the way is less clear, and turns are cheap.
     turns = min(max(d + 1, _FEWEST_TURNS), _MOST_TURNS) * min(max((1000 / n) ** 2, 1.0), 5.0)
     for width in _TURNING_WIDTHS:
+        before = 1.0
         for _ in range(int(turns)):
             columns = product(rotation, white)
             slopes, curvatures = density_slopes(columns, width)
@@ -86,8 +89,9 @@ def _rotate(white: Floats) -> Floats:
                     turn[i, j] /= np.sqrt(d)
                 least = min(least, abs(turn[i, i]))
             rotation = product(turn, rotation)
-            if least > 0.9995:
+            if least > max(before, 0.9995):  # near a saddle, turns are small too, but they grow
                 break
+            before = least
     return rotation
 
 

@@ -15,7 +15,7 @@ from fastknn.estimators.auto.sample import Sample
 from fastknn.estimators.auto.scores import NORMAL_ENTROPY
 from fastknn.estimators.auto.ward import ward
 from fastknn.jit.compiling import Floats, kernel
-from fastknn.jit.scalars import exp, log
+from fastknn.jit.scalars import exp, log, unsigned
 
 FEWEST_ROWS = 6
 _ROUNDS = 5
@@ -35,7 +35,7 @@ class Mixture:
     cost: float  # of the description, were the clusters Gaussian
 
     def __init__(self, pilot: Sample) -> None:
-        self._pilot, self._columns = pilot, drawn_in(pilot.frame.pilot)
+        self._pilot, self._columns = pilot, drawn_in(pilot.frame.pilot, 0, pilot.n)
         stretch = total(np.log(_REACH * np.cosh(self._columns.ravel()))) / pilot.n
         self._log_volume = pilot.frame.log_volume + stretch
         seeds = self._columns.take(pilot.lots.argsort()[: min(48 * pilot.d, 256)], axis=1)
@@ -69,8 +69,15 @@ class Mixture:
             self.overlap, self.cost = 1.0, np.inf
 
 
-def drawn_in(standard: Floats) -> Floats:
-    return np.arcsinh(standard / _REACH)
+@kernel
+def drawn_in(standard: Floats, start: int, stop: int) -> Floats:
+    """``arcsinh(standard[:, start:stop] / _REACH)``."""
+    columns = np.empty((len(standard), stop - start))
+    for j in range(len(standard)):
+        for i in range(stop - start):
+            value = standard[j, unsigned(start + i)] * (1 / _REACH)
+            columns[j, i] = np.copysign(log(abs(value) + np.sqrt(1 + value * value)), value)
+    return columns
 
 
 def _parameters(d: int) -> float:

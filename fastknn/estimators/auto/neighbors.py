@@ -53,6 +53,19 @@ def tree(description: Description, k: int) -> Description:
     return description.less(local, 1.5 * _NOISE * (len(pairs) / n) ** 0.5, tree)
 
 
+def forecast(ranks: Integers, rows: Integers) -> float:
+    """A cautious guess at the total correlation that all the rows would show, from some of them."""
+    d, n = ranks.shape
+    grid = _grid_of(ranks.take(rows, axis=1), np.arange(d))
+    distances = ranked_distances(grid, 4, max_norm(), 2)
+    nearest, fourth = _surprise(grid, 1, distances, 0, n), _surprise(grid, 4, distances, 1, n)
+    fine, coarse = -nearest.mean(), -fourth.mean()
+    noise = max(_NOISE, 1.2 * fourth.std()) / grid.size**0.5
+    # What the nearest neighbour adds to the fourth, more rows will add again.
+    growth = max(fine - coarse - 2 * noise, 0)
+    return float(max(coarse - 1.5 * noise, fine + growth - 3 * noise))
+
+
 def total_correlation(ranks: Integers, columns: Integers, k: int) -> Floats:
     """Local values from the k-th neighbour; or from the first, the more that k rows would blur."""
     n, d = ranks.shape[1], len(columns)
@@ -98,12 +111,12 @@ def _transpose(start: int, stop: int, ranks: Integers, columns: Integers, points
 @portable
 def _from_distances(grid: Grid, k: int, distances: Floats) -> Floats:
     n, d = grid.size, grid.points.shape[1]
-    coarse = _surprise(grid, k, distances, 1)
+    coarse = _surprise(grid, k, distances, 1, n)
     seen = -total(coarse) / n
     # Dependence is blurred once the structure is as fine as the cubes, of side (k / n)^(1/d).
     blur, fine, weight = seen + 2 - np.log(n / k) / d, coarse, 0.0
     if k > 1 and seen >= 0.15 and blur >= 0:
-        fine = _surprise(grid, 1, distances, 0)
+        fine = _surprise(grid, 1, distances, 0, n)
         trust = 1.0 if -total(fine) / n - seen > 4 * _NOISE / np.sqrt(n) else min(blur, 1.0)
         weight = trust * k / (k - 1)  # what is lost grows about in proportion to k
     _blend(coarse, fine, weight)
@@ -111,19 +124,19 @@ def _from_distances(grid: Grid, k: int, distances: Floats) -> Floats:
 
 
 @portable
-def _surprise(grid: Grid, k: int, distances: Floats, column: int) -> Floats:
-    n, d = grid.size, grid.points.shape[1]
-    radii, cube = _in_cube(distances, column, d)
-    radii_to_clipped(radii, grid.points, n, k, cube, -d * np.log(n - 0.5))
+def _surprise(grid: Grid, k: int, distances: Floats, column: int, n: int) -> Floats:
+    """Local entropies of points whose coordinates are ranks among n, scaled to the unit cube."""
+    d = grid.points.shape[1]
+    radii, cube = _in_cube(distances, column, n, d)
+    radii_to_clipped(radii, grid.points, grid.size, k, cube, -d * np.log(n - 0.5))
     return radii
 
 
 @kernel
-def _in_cube(distances: Floats, column: int, d: int) -> tuple[Floats, Support]:
+def _in_cube(distances: Floats, column: int, n: int, d: int) -> tuple[Floats, Support]:
     """The fractions allow for ranks being whole numbers, of which the row itself takes one."""
-    n = len(distances)
-    radii, low, high, widest = np.empty(n), np.empty(d), np.empty(d), np.empty(d)
-    for i in range(n):
+    radii, low, high, widest = np.empty(len(distances)), np.empty(d), np.empty(d), np.empty(d)
+    for i in range(len(radii)):
         radii[i] = distances[i, column] - 0.25
     for axis in range(d):
         low[axis], high[axis], widest[axis] = -0.25, n - 0.75, np.inf

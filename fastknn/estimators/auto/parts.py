@@ -42,14 +42,12 @@ def clusters(sample: Sample, mixture: Mixture, describe: Describe) -> Descriptio
     """
     n, count = sample.n, len(mixture.gaussians[0])
     labels, local = np.empty(n, np.int8), np.empty(n)
-    columns = drawn_in(sample.frame.columns)
-    _draw_labels(0, n, columns, mixture.gaussians, sample.lots, labels, local)
-    del columns
+    _draw_labels(0, n, sample.frame.columns, mixture.gaussians, sample.lots, labels, local)
     members = [(labels == label).nonzero()[0] for label in range(count)]
     if min(map(len, members)) < FEWEST_ROWS / 2:
         return marginals(sample)
     for rows in members:
-        part = describe(Sample.of(sample.columns.take(rows, axis=1)))
+        part = describe(sample.take(rows))
         local[rows] += part.local - np.log(len(rows) / n)
     optimism, handicap = mixture.charges(sample)
     extend = partial(clusters, mixture=mixture, describe=describe)
@@ -68,11 +66,7 @@ def _draw_labels(
 ) -> None:
     for first in range(start, stop, _AT_ONCE):
         size = min(_AT_ONCE, stop - first)
-        some = np.empty((len(columns), size))
-        for j in range(len(columns)):
-            for i in range(size):
-                some[j, i] = columns[j, first + i]
-        shares, _ = posterior(some, gaussians)
+        shares, _ = posterior(drawn_in(columns, first, first + size), gaussians)
         for i in range(size):
             # The lots' leading digits chose the pilot and the seeds.
             left, label = lots[first + i] * 2**16 - np.floor(lots[first + i] * 2**16), 0

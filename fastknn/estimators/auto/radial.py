@@ -16,7 +16,7 @@ from fastknn.estimators.algebra import (
     squared_lengths,
     total,
 )
-from fastknn.estimators.auto.description import Description, variance_of
+from fastknn.estimators.auto.description import Description, is_within_reach, variance_of
 from fastknn.estimators.auto.sample import Sample
 from fastknn.estimators.auto.scores import normal_scores
 from fastknn.estimators.auto.slopes import density_slopes
@@ -30,10 +30,10 @@ _TINY = 1e-30  # added to squared radii, for a row at the very centre
 def radial(pilot: Sample, to_beat: float) -> Description | None:
     """The entropy of the radius, plus that of a direction taken to be uniform.
 
-    Gives up, before fitting the map, unless whitening alone brings it under `to_beat`.
+    Gives up, before fitting the map, unless whitening alone brings it near `to_beat`.
     """
     matrix, offset, _ = pilot.frame.whitening
-    if total(_bound(pilot, matrix, offset)[0]) / pilot.n > to_beat:
+    if not is_within_reach(total(_bound(pilot, matrix, offset)[0]) / pilot.n, to_beat, pilot.n):
         return None
     return _radial(pilot, *_fit(pilot.frame.pilot, matrix, offset))
 
@@ -49,9 +49,8 @@ def _radial(sample: Sample, matrix: Floats, offset: Floats) -> Description:
     white *= root * np.sqrt(root) * np.exp(-logs.columns)
     ranks, handicap = Sample.of(white, derived=True).ranks, parameters / sample.n / 4
     extend = partial(_radial, matrix=matrix, offset=offset)
-    return Description(
-        "radial", local, ranks, extend, variance_of(handicap) - logs.surplus, handicap
-    )
+    variance = variance_of(handicap) + sample.pilot_variance(parameters) - logs.surplus
+    return Description("radial", local, ranks, extend, variance, handicap)
 
 
 def _bound(sample: Sample, matrix: Floats, offset: Floats) -> tuple[Floats, Sample, Floats]:

@@ -30,6 +30,7 @@ class Sample:
     marginals: Floats  # local values of each column's own entropy
     knots: Floats  # a few quantiles of each column, from its least value to its greatest
     ties: int = 0  # the most in any column, as `spacing_entropy` counts them
+    share: float = 1.0  # of the rows of the sample that this is a part of
 
     def __post_init__(self) -> None:
         self.d, self.n = self.ranks.shape
@@ -49,7 +50,12 @@ class Sample:
 
     def select(self, columns: list[int]) -> "Sample":
         parts = self.columns, self.ranks, self.marginals, self.knots
-        return Sample(*(part.take(columns, axis=0) for part in parts))  # type: ignore[arg-type]
+        return Sample(*(part.take(columns, axis=0) for part in parts), share=self.share)  # type: ignore[arg-type, misc]
+
+    def take(self, rows: Integers) -> "Sample":
+        part = Sample.of(self.columns.take(rows, axis=1))
+        part.share = self.share * len(rows) / self.n
+        return part
 
     @cached_property
     def independent(self) -> Floats:
@@ -78,13 +84,22 @@ class Sample:
 
     @cached_property
     def _subsample(self) -> "Sample | None":
-        size = max(3000, 256 * self.d**2, self.n // 32)
+        size = max(self._enough(max(3000, 256 * self.d**2)), self.n // 32)
         if self.n < 2 * size:
             return None
         rows = np.flatnonzero(self.lots < size / self.n)
         pilot = Sample.of(self.columns.take(rows[self.lots[rows].argsort()], axis=1))
         pilot._subsample = None
         return pilot
+
+    @cached_property
+    def trial_rows(self) -> Integers:
+        """Enough to tell whether a search of all the rows is worth its time."""
+        return np.flatnonzero(self.lots > 1 - max(1 / 8, self._enough(4000) / self.n))
+
+    def _enough(self, rows: int) -> float:
+        """The errors of a part count only by its share, so it can do with fewer rows."""
+        return rows * max(self.share, 1 / 16) ** 0.5
 
     @property
     def surplus(self) -> float:
@@ -94,6 +109,10 @@ class Sample:
     def optimism(self, parameters: float) -> float:
         """By how much a fit of so many parameters to the pilot flatters the whole sample."""
         return parameters * (1 / self.n - 0.5 / self.pilot.n)
+
+    def pilot_variance(self, parameters: float) -> float:
+        """What such a fit adds to the variance, if sharp edges magnify its errors."""
+        return parameters * (5 / self.pilot.n - 5 / self.n) ** 2
 
 
 @kernel

@@ -24,7 +24,9 @@ class Screen(NamedTuple):
     labels: Integers  # the same for any two columns that the forest joins
     correlated: bool  # the normal scores may be, taken all together
     linked: bool  # a weak dependence is spread over the pairs that the forest does not join
-    squeezed: bool  # a hint, and all that pairs show, of sharp edges tilted among many columns
+    # Sharp edges that are tilted show only as sizes that go against each other:
+    tilted: bool  # within groups
+    squeezed: bool  # across them
 
     @property
     def groups(self) -> list[list[int]]:
@@ -180,15 +182,17 @@ def _span(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]
 @kernel
 def _judge_together(
     labels: Integers, tests: Floats, correlations: Floats, bins: int, n: int, deviate: float
-) -> tuple[bool, bool, bool]:
-    """`Screen.correlated`; and from the pairs that lie across groups, `linked` and `squeezed`."""
-    d, pairs, swelling = len(labels), 0, 0.0
+) -> tuple[bool, bool, bool, bool]:
+    """`Screen.correlated`, `linked`, `tilted` and `squeezed`."""
+    d, pairs, swelling, inner = len(labels), 0, 0.0, 0.0
     sums, whole, within = np.zeros(_TESTS), np.empty((d, d)), np.empty((d, d))
     for i in range(d):
         for j in range(d):
             whole[i, j] = correlations[i, j]
             within[i, j] = correlations[i, j] * (labels[i] == labels[j])
-            if j < i and labels[i] != labels[j]:
+            if j < i and labels[i] == labels[j]:
+                inner = min(inner, correlations[d + i, d + j])
+            elif j < i:
                 pairs, swelling = pairs + 1, swelling + correlations[d + i, d + j]
                 for test in range(_TESTS):
                     sums[test] += tests[i, j, test]
@@ -200,10 +204,11 @@ def _judge_together(
             in_all -= rows * np.log(together[j])
             in_groups -= rows * np.log(apart[j])
     correlated = in_all > _limit(d * (d - 1) // 2, min(deviate, 2.0))
+    per_deviate = np.sqrt(n - 1) / (correlations[d, d] + 1e-300)
+    tilted, swelling = inner * per_deviate < -3, swelling * per_deviate / np.sqrt(max(pairs, 1))
     if not pairs or d == 2:
-        return correlated, False, False
-    swelling *= np.sqrt((n - 1) / pairs) / (correlations[d, d] + 1e-300)
+        return correlated, False, tilted, swelling < -1.9
     linked = swelling**2 > _limit(1, deviate) or in_all - in_groups > _limit(pairs, deviate)
     for test in range(_TESTS):
         linked |= sums[test] > _limit(pairs * _freedom(test, bins), deviate)
-    return correlated, linked, d > 3 and swelling < -1.9
+    return correlated, linked, tilted, swelling < -1.9
