@@ -73,6 +73,23 @@ def test_waves_that_all_follow_one_column(rng):
     assert found.value == pytest.approx(7 * (NORMAL_ENTROPY + np.log(0.15)), abs=0.15)
 
 
+@pytest.mark.parametrize("family", ["uniform_rotated", "diamond"])
+def test_tilted_edges_that_pairs_hardly_show(rng, family):
+    for seed in range(10):
+        x, truth = draw("uniform_rotated", 2000, 3, seed)
+        if family == "diamond":  # the search for sources starts on a saddle
+            x, truth = rng.random((2000, 2)) @ [[1, 1], [1, -1]], np.log(2)
+        assert entropy(x) == pytest.approx(truth, abs=0.03)
+
+
+def test_weak_dependence_that_only_a_large_sample_shows(rng):
+    x = rng.random((200_000, 3))
+    odd = (x > 0.5).sum(axis=1) % 2 == 1
+    flipped = odd & (rng.random(len(x)) < 0.3)
+    x[flipped, 0] = 1 - x[flipped, 0]
+    assert entropy(x) == pytest.approx(stats.entropy([0.35, 0.65]) - np.log(2), abs=0.012)
+
+
 def test_two_clusters_that_whitening_hides_among_many_columns():
     for seed in range(4):
         x, truth = draw("two_clusters", 2000, 20, seed)

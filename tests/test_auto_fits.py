@@ -49,7 +49,7 @@ def test_whitening_reaches_thin_directions_and_ignores_a_wild_row(rng, wild):
 
 def test_a_rotation_finds_the_sources(rng):
     mixing = stats.ortho_group.rvs(5, random_state=rng)
-    rotation = _rotate(mixing @ rng.uniform(-(3**0.5), 3**0.5, (5, 3000)))
+    rotation = _rotate(mixing @ rng.uniform(-(3**0.5), 3**0.5, (5, 3000)), 8)
     assert np.allclose(rotation @ rotation.T, np.eye(5))
     assert np.abs(rotation @ mixing).max(axis=1).min() > 0.99
 

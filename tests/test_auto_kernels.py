@@ -36,7 +36,7 @@ def naive_spacings(column):
         nearest = np.log(2 * radii) - digamma(4) + digamma(n + 1)
         rare = values[edge:-edge] - nearest > 1.4 + 0.2 * np.log(n)
         values[edge:-edge][rare] = nearest[rare]
-        if (values[edge:-edge] - nearest).sum() > 2 * np.sqrt(n):
+        if (values[edge:-edge] - nearest).sum() > 2.8 * np.sqrt(n):
             values[edge:-edge] = nearest
     return values[column.argsort().argsort()]
 

@@ -12,7 +12,7 @@ from fastknn.jit.scalars import log, unsigned
 
 _GAPS_TO_A_BOUND = 8
 _K = 4  # no more than the gaps in the widest window of the smallest sample
-_BY_CHANCE = 2.0  # over √n: four standard deviations of the difference between the two estimates
+_BY_CHANCE = 2.8  # over √n: 4.5 standard deviations of the difference between the two estimates
 
 
 @kernel

@@ -25,7 +25,7 @@ from fastknn.samples.faults import (
 from fastknn.samples.grouping import Copies
 from fastknn.samples.options import RAISE, SPREAD
 from fastknn.samples.ties import Untied, as_it_is, first_tie, looks_tied, untie
-from fastknn.search.grid import Grid, build_grid, extent, root_of
+from fastknn.search.grid import Grid, build_small_grid, extent, root_of
 from fastknn.search.index import (
     build_index,
     choose_metric,
@@ -92,7 +92,7 @@ def small_entropy(team: Team, x: Floats, recipe: Recipe) -> float:
     if _check_values(x, recipe).code:
         return np.nan
     points = wrap(x, recipe.period)
-    grid = build_grid(points)
+    grid = build_small_grid(points)
     if recipe.ties == SPREAD and looks_tied(grid):
         return np.nan
     metric = choose_metric(points, recipe.p, recipe.period, 0)

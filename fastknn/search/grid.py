@@ -13,7 +13,7 @@ from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, unsigned
 from fastknn.jit.vectors import LANES, load, max_lane
 from fastknn.search.halving import CELL, arrange
-from fastknn.search.regions import ONE_REGION, deal
+from fastknn.search.regions import ONE_REGION, as_one_region, deal
 
 LOW, HIGH = 0, 1
 BEGIN, END, CHILD, PARENT = range(4)
@@ -35,19 +35,18 @@ class Grid(NamedTuple):
 @portable
 def build_grid(x: Floats) -> Grid:
     """Index a finite (n, d) sample. The grid is the same at any number of threads."""
-    return _build_in_one_call(x) if len(x) <= ONE_REGION else _build(x)
+    return build_small_grid(x) if len(x) <= ONE_REGION else _build(*deal(x))
 
 
 @kernel
-def _build_in_one_call(x: Floats) -> Grid:
-    return _build(x)
+def build_small_grid(x: Floats) -> Grid:
+    """For at most `ONE_REGION` rows. Its callers need not wait for `deal` to compile."""
+    return _build(*as_one_region(x))
 
 
 @portable
-def _build(x: Floats) -> Grid:
-    n, d = x.shape
-    points, rows = np.empty((n + CELL, d)), np.empty(n + CELL, np.int32)
-    edges = deal(x, points, rows)
+def _build(points: Floats, rows: Integers, edges: Integers) -> Grid:
+    n, d = len(rows) - CELL, points.shape[1]
     arrange(0, len(edges) - 1, edges, points, rows)
     levels = np.empty(MOST_LEVELS, np.int64)
     levels = levels[: _link(edges, levels, np.empty((4, 0), np.int32))]

@@ -17,6 +17,7 @@ from fastknn.search.lanes import LONG_LADDER, Job, search_lanes
 from fastknn.search.line import count_on_line, slide_window
 from fastknn.search.metric import LARGEST, OTHER_SAMPLE, POWERS, SQUARES, SUM, Metric
 from fastknn.search.placing import place_queries
+from fastknn.search.regions import ONE_REGION
 from fastknn.search.sieve import sieve_blocks
 from fastknn.search.slabs import build_slabs
 from fastknn.search.sorting import sort_with_order
@@ -79,7 +80,7 @@ def ranked_distances(grid: Grid, k: int, metric: Metric, width: int) -> Floats:
 
 def suits_lanes(n: int, d: int) -> bool:
     """Whether Python's steps would cost about as much as the search, and the sieve gain little."""
-    return n * d <= 5000 or n <= 4096 and d < _SIEVE_FROM
+    return n <= ONE_REGION and (n * d <= 5000 or d < _SIEVE_FROM)
 
 
 @portable

@@ -8,7 +8,7 @@ from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import scramble, unsigned
 from fastknn.jit.vectors import LANES
-from fastknn.search.halving import halve, new_ordering
+from fastknn.search.halving import CELL, halve, new_ordering
 
 REGION_ROWS = 8192
 ONE_REGION = REGION_ROWS // 2  # up to so many rows are not dealt at all
@@ -27,11 +27,10 @@ class _Cuts(NamedTuple):
 
 
 @portable
-def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
-    """Copy `x` into `points` region by region, note each row's origin, and return the edges."""
+def deal(x: Floats) -> tuple[Floats, Integers, Integers]:
+    """The points region by region, with room for padding; their rows; and the regions' edges."""
     n = len(x)
-    if n <= ONE_REGION:
-        return _one_region(x, points, rows)
+    points, rows = np.empty((n + CELL, x.shape[1])), np.empty(n + CELL, np.int32)
     levels = 2  # at least enough pieces for a few threads
     while REGION_ROWS << levels < n and levels < _MOST_LEVELS:
         levels += 1
@@ -48,17 +47,19 @@ def deal(x: Floats, points: Floats, rows: Integers) -> Integers:
     if points.size > _MANY_PAGES * _PAGE:
         _touch(0, len(points), points, rows)
     _move(0, stripes, stripe, x, labels, places, points, rows)
-    return edges
+    return points, rows, edges
 
 
 @kernel
-def _one_region(x: Floats, points: Floats, rows: Integers) -> Integers:
+def as_one_region(x: Floats) -> tuple[Floats, Integers, Integers]:
+    """What `deal` gives, for a sample that fits the cache as it is."""
+    points, rows = np.empty((len(x) + CELL, x.shape[1])), np.empty(len(x) + CELL, np.int32)
     for axis in range(x.shape[1]):
         for i in range(unsigned(len(x))):
             points[i, axis], rows[i] = x[i, axis], i
     edges = np.empty(2, np.int64)
     edges[0], edges[1] = 0, len(x)
-    return edges
+    return points, rows, edges
 
 
 @kernel

@@ -76,7 +76,7 @@ def _described(sample: Sample, fitted: _Chain, change: Floats, new_ranks: Intege
 def _forms(
     sample: Sample, order: Integers, table: Floats, start: int, stop: int
 ) -> tuple[Floats, Floats]:
-    """Some rows of the ordered columns in each form; and for each link, its column's local entropy."""
+    """Some rows of the ordered columns in each form, and of the local entropy of each link."""
     frame, count = sample.frame, 1 + sample.frame.usable
     forms = np.empty((count, sample.d, stop - start))
     surprises = np.empty((count, sample.d - 1, stop - start))
@@ -145,7 +145,8 @@ def _plan(foretold: Floats) -> tuple[Integers, Integers]:
                 new, most = j, told[j] - 2 * lead + tie_break
         order[place], best, second = new, -1.0, -1.0
         for earlier in range(place):
-            says = foretold[order[earlier], new]
+            # Of two that say about as much, one that drives many others is the likelier cause.
+            says = foretold[order[earlier], new] * total(foretold[order[earlier]])
             if says > best:
                 guides[place, 0], guides[place, 2] = 1 + earlier, guides[place, 0]
                 best, second = says, best

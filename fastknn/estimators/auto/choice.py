@@ -100,7 +100,7 @@ class _Contest:
         # In a small cluster with few columns, they also see as much as a costly fit would.
         self.thorough = depth < _CLUSTER or d > 4 or n > _SMALL_CLUSTER
         self.ample = self.thorough and _is_ample(self.pilot)
-        self.edges_tried = False
+        self.noise, self.is_unmixed = 2 / n**0.5, False
 
     def winner(self) -> Description:
         steps = self.decorrelate, self.separate, self.unmix, self.regress
@@ -108,43 +108,51 @@ class _Contest:
             steps = self.separate, self.regress, self.decorrelate, self.unmix
         for step in steps if self.mappable else ():
             step()
-            if self.is_settled():
+            if self.explains(self.best):
+                if self.best.ranks is not None and self.best.screen.squeezed:
+                    self.unmix()
                 return self.best
         return lowest(self.baseline, self.best) if self.resolved else self.finished()
 
-    def is_settled(self) -> bool:
-        """Whether nothing is left to explain, by the neighbours and by the screen."""
-        least = self.best.value - 2 / self.pilot.n**0.5
-        if least > self.baseline.cost:
+    def explains(self, description: Description) -> bool:
+        """Whether the screen finds nothing left, and the neighbours alone do no better."""
+        if description.value > self.baseline.cost + self.noise:
             return False
-        if self.best.ranks is None:
+        if description.ranks is None:
             return True
-        screen = self.best.screen
-        if len(screen.forest) or screen.linked or (screen.squeezed and not self.edges_tried):
-            return False
-        return least < self.unmapped.cost
+        screen = description.screen
+        is_clean = not len(screen.forest) and not screen.linked
+        return is_clean and description.value < self.unmapped.cost + self.noise
 
     def decorrelate(self) -> None:
         if self.pilot.screen.correlated:
-            white = whitened(self.pilot) if self.linear else None
-            self.best = lowest(self.best, copula(self.pilot), white)
+            scored = copula(self.pilot)
+            self.best = lowest(self.best, scored)
+            # Far from a Gaussian, `sources` will do all that whitening could.
+            far = scored.name == "copula" and scored.value > self.baseline.cost + self.noise
+            if self.linear and not (far and self.ample):
+                self.best = lowest(self.best, whitened(self.pilot))
 
     def separate(self) -> None:
         """Clusters that stand clearly apart. In the plane, looking costs more than all the maps."""
-        if self.pilot.d > 2 and self.mixture:
-            self.mixture.refine()
-            if self.mixture.overlap < APART / 4:
-                parts, self.mixture = self.divided(self.mixture), None
-                if parts.cost < self.baseline.cost:
-                    self.best = lowest(self.best, parts)
+        if self.pilot.d == 2 or not (mixture := self.mixture):
+            return
+        mixture.refine()
+        if mixture.overlap < APART / 4 or (
+            mixture.overlap < 3 * APART and mixture.cost < self.unmapped.cost + 2 * self.noise
+        ):
+            parts, self.mixture = self.divided(mixture), None
+            if self.explains(parts):
+                self.best = lowest(self.best, parts)
 
     def unmix(self) -> None:
-        d, n, self.edges_tried = self.pilot.d, self.pilot.n, True
-        if self.linear and self.thorough and n > 4 * d:
+        d, n = self.pilot.d, self.pilot.n
+        if self.linear and self.thorough and n > 4 * d and not self.is_unmixed:
             for fit in (sources, radial) if self.ample else (radial,):
                 # In more columns, a map that loses to the neighbours may yet win with their help.
                 to_beat = (lowest(self.best, self.baseline) if d == 2 else self.best).cost
                 self.best = lowest(self.best, fit(self.pilot, to_beat))
+        self.is_unmixed = True
 
     def regress(self) -> None:
         # Of a pair, the screen has seen all that a curve could explain.

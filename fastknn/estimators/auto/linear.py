@@ -36,9 +36,12 @@ def sources(pilot: Sample, to_beat: float) -> Description | None:
     Gives up, before sharpening the fit, unless a rotation alone brings it near `to_beat`.
     """
     matrix, _, white = pilot.frame.whitening
-    rotation = _rotate(white)
-    residual, offset = _unmix(pilot, product(rotation, matrix))
-    if not is_within_reach(residual.marginals.sum() / pilot.n + offset, to_beat, pilot.n):
+    # Few sources are found quickly; further turns would only wander among Gaussian ones. With few
+    # rows in all, the way is less clear, and turns are cheap.
+    patience = min(max((1000 * pilot.share / pilot.n) ** 2, 1), 5)
+    rotation = _rotate(white, int(min(max(pilot.d + 1, _FEWEST_TURNS), _MOST_TURNS) * patience))
+    rough = _sources(pilot, product(rotation, matrix)).cost if patience == 1 else -np.inf
+    if not is_within_reach(rough, to_beat, pilot.n):
         return None
     return _sources(pilot, product(_sharpen(rotation, white), matrix))
 
@@ -52,9 +55,9 @@ def _sources(sample: Sample, matrix: Floats) -> Description:
     gaussian = sum(entropy > least for entropy in residual.marginals.sum(axis=1).tolist())
     chased = 1.7 * gaussian * (gaussian - 1) / n
     local = residual.independent + (offset + sample.optimism(angles) + chased)
-    variance = (
-        variance_of(0.4 * angles / n + chased) + sample.pilot_variance(angles) - sample.surplus
-    )
+    missed = 0.4 * min(20 * d / n, 1) ** 4  # with few rows a column, the search may miss a source
+    variance = variance_of(0.4 * angles / n + chased) + variance_of(missed)
+    variance += sample.pilot_variance(angles) - sample.surplus
     extend = partial(_sources, matrix=matrix)
     return Description("sources", local, residual.ranks, extend, variance, angles / n)
 
@@ -68,15 +71,12 @@ def _unmix(sample: Sample, matrix: Floats) -> tuple[Sample, float]:
 
 
 @kernel
-def _rotate(white: Floats) -> Floats:
+def _rotate(white: Floats, turns: int) -> Floats:
     """Fixed-point steps (FastICA) towards the rotation whose columns are least Gaussian."""
-    (d, n), rotation = white.shape, identity(len(white))
-    # Few sources are found quickly; further turns would only wander among Gaussian ones. With few
-    # rows the way is less clear, and turns are cheap.
-    turns = min(max(d + 1, _FEWEST_TURNS), _MOST_TURNS) * min(max((1000 / n) ** 2, 1.0), 5.0)
+    d, rotation = len(white), identity(len(white))
     for width in _TURNING_WIDTHS:
         before = 1.0
-        for _ in range(int(turns)):
+        for _ in range(turns):
             columns = product(rotation, white)
             slopes, curvatures = density_slopes(columns, width)
             pull = moments(slopes, columns, False)

@@ -14,7 +14,7 @@ from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel, with_team
 from fastknn.jit.scalars import unsigned
 from fastknn.jit.team import ALONE, Team
-from fastknn.search.grid import Grid, build_grid
+from fastknn.search.grid import Grid, build_grid, build_small_grid
 from fastknn.search.index import (
     distances_by_lanes,
     in_row_order,
@@ -56,7 +56,7 @@ def tree(description: Description, k: int) -> Description:
 def forecast(ranks: Integers, rows: Integers) -> float:
     """A cautious guess at the total correlation that all the rows would show, from some of them."""
     d, n = ranks.shape
-    grid = _grid_of(ranks.take(rows, axis=1), np.arange(d))
+    grid = build_grid(_points(ranks.take(rows, axis=1), np.arange(d)))
     distances = ranked_distances(grid, 4, max_norm(), 2)
     nearest, fourth = _surprise(grid, 1, distances, 0, n), _surprise(grid, 4, distances, 1, n)
     fine, coarse = -nearest.mean(), -fourth.mean()
@@ -73,7 +73,7 @@ def total_correlation(ranks: Integers, columns: Integers, k: int) -> Floats:
         return _in_one_call(ALONE, ranks, columns, k)
     if suits_lanes(n, d):
         return with_team(_in_one_call, None, ranks, columns, k)
-    grid = _grid_of(ranks, columns)
+    grid = build_grid(_points(ranks, columns))
     return _from_distances(grid, k, ranked_distances(grid, k, max_norm(), 2))
 
 
@@ -89,15 +89,15 @@ def _each_pair(
 
 @kernel
 def _in_one_call(team: Team, ranks: Integers, columns: Integers, k: int) -> Floats:
-    grid = _grid_of(ranks, columns)
+    grid = build_small_grid(_points(ranks, columns))
     return _from_distances(grid, k, distances_by_lanes(team, grid, k, max_norm(), 2))
 
 
 @portable
-def _grid_of(ranks: Integers, columns: Integers) -> Grid:
+def _points(ranks: Integers, columns: Integers) -> Floats:
     points = np.empty((ranks.shape[1], len(columns)))
     _transpose(0, len(points), ranks, columns, points)
-    return build_grid(points)
+    return points
 
 
 @parallel(grain=16384)

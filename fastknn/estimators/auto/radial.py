@@ -33,14 +33,14 @@ def radial(pilot: Sample, to_beat: float) -> Description | None:
     Gives up, before fitting the map, unless whitening alone brings it near `to_beat`.
     """
     matrix, offset, _ = pilot.frame.whitening
-    if not is_within_reach(total(_bound(pilot, matrix, offset)[0]) / pilot.n, to_beat, pilot.n):
+    rough = total(_bound(pilot, matrix, offset)[0]) / pilot.n
+    if not is_within_reach(rough + pilot.optimism(_parameters(pilot.d)), to_beat, pilot.n):
         return None
     return _radial(pilot, *_fit(pilot.frame.pilot, matrix, offset))
 
 
 def _radial(sample: Sample, matrix: Floats, offset: Floats) -> Description:
-    d = sample.d
-    parameters = d * (d + 3) / 2 - 1
+    d, parameters = sample.d, _parameters(sample.d)
     local, logs, white = _bound(sample, matrix, offset)
     local += sample.optimism(parameters)
     # With a Gaussian's radii (by Wilson and Hilferty's cube), the columns would be independent.
@@ -51,6 +51,10 @@ def _radial(sample: Sample, matrix: Floats, offset: Floats) -> Description:
     extend = partial(_radial, matrix=matrix, offset=offset)
     variance = variance_of(handicap) + sample.pilot_variance(parameters) - logs.surplus
     return Description("radial", local, ranks, extend, variance, handicap)
+
+
+def _parameters(d: int) -> float:
+    return d * (d + 3) / 2 - 1
 
 
 def _bound(sample: Sample, matrix: Floats, offset: Floats) -> tuple[Floats, Sample, Floats]:

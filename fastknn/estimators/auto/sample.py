@@ -89,7 +89,7 @@ class Sample:
             return None
         rows = np.flatnonzero(self.lots < size / self.n)
         pilot = Sample.of(self.columns.take(rows[self.lots[rows].argsort()], axis=1))
-        pilot._subsample = None
+        pilot._subsample, pilot.share = None, self.share * pilot.n / self.n
         return pilot
 
     @cached_property

@@ -206,9 +206,10 @@ def _judge_together(
     correlated = in_all > _limit(d * (d - 1) // 2, min(deviate, 2.0))
     per_deviate = np.sqrt(n - 1) / (correlations[d, d] + 1e-300)
     tilted, swelling = inner * per_deviate < -3, swelling * per_deviate / np.sqrt(max(pairs, 1))
+    squeezed = swelling < 0.4 - deviate
     if not pairs or d == 2:
-        return correlated, False, tilted, swelling < -1.9
+        return correlated, False, tilted, squeezed
     linked = swelling**2 > _limit(1, deviate) or in_all - in_groups > _limit(pairs, deviate)
     for test in range(_TESTS):
         linked |= sums[test] > _limit(pairs * _freedom(test, bins), deviate)
-    return correlated, linked, tilted, swelling < -1.9
+    return correlated, linked, tilted, squeezed
