@@ -131,7 +131,7 @@ def independence_test(
     settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
     n_resamples = options.whole_number(n_resamples, "n_resamples")
     unit, workers = options.nats_per_unit(base), options.check_workers(workers)
-    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    omit = options.omits_missing(nan_policy)
     _check_surrogates(surrogates, given is not None)
     check_running(executor, progress)
     variables = {"x": x, "y": y} if given is None else {"x": x, "y": y, "given": given}

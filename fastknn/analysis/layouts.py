@@ -79,20 +79,20 @@ def one_row_per_group(x: Floats, y: Floats) -> Integers | None:
     edges = np.r_[0, 1 + np.flatnonzero(is_border), n]
     if len(edges) <= _LEAST_GROUPS or _move_together(x, y, ~is_border):
         return None
-    return np.asarray((edges[:-1] + edges[1:]) // 2)
+    return (edges[:-1] + edges[1:]) // 2
 
 
 def _step_sizes(values: Floats) -> Floats:
     """From row to row, in medians, of the column that moves most."""
     steps = np.abs(np.diff(values, axis=0))
     usual = np.maximum(np.median(steps, axis=0), 1e-9 * steps.max(axis=0)).clip(1e-300)
-    return np.asarray((steps / usual).max(axis=1))
+    return (steps / usual).max(axis=1)
 
 
 def _standard_ranks(values: Floats) -> Floats:
     ordered = np.sort(values)
     ranks = ordered.searchsorted(values) + ordered.searchsorted(values, "right") - len(values)
-    return np.asarray(ranks / max(ranks.std(), 1e-300))
+    return ranks / max(ranks.std(), 1e-300)
 
 
 def _coincide(one: np.ndarray, other: np.ndarray) -> bool:

@@ -143,10 +143,8 @@ def trend_of(x: Variable, scored: Variable, z: Block, settings: Settings) -> Flo
     for smooth, column, reading in zip(trend, x, scored, strict=True):
         is_few = reading.levels and reading.levels.size <= FEW_LEVELS
         if reading.scored and not is_few and column.axis.period == np.inf:
-            design, values = (
-                _design([*z.continuous, reading.scored], z, settings),
-                column.axis.values,
-            )
+            design = _design([*z.continuous, reading.scored], z, settings)
+            values = column.axis.values
             if z.continuous:
                 smooth += design.predict(design.fit(values[design.rows], predictors), predictors)
             if design.strata is not None:

@@ -25,14 +25,13 @@ from fastknn.measures.prepared import (
     prepare,
     read_variables,
 )
-from fastknn.measures.reporting import LOWER_BOUND, information_error
+from fastknn.measures.reporting import LOWER_BOUND, information_error, listed
 from fastknn.samples import options
 from fastknn.samples.columns import complete_rows
 from fastknn.samples.labels import check_alignment
 from fastknn.samples.tables import named_columns
 
 _FEW_COPIES = 0.005  # a share of the rows, such as float32 repeats by chance
-_MOST_LISTED = 5
 
 
 class _Side(NamedTuple):
@@ -112,7 +111,7 @@ def pairwise_mi(
     """
     settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
     unit, workers = options.nats_per_unit(base), options.check_workers(workers)
-    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    omit = options.omits_missing(nan_policy)
     check_running(executor, progress)
     columns = _columns_of(table)
     kept = list(range(len(columns)))
@@ -142,8 +141,8 @@ def pairwise_mi(
         pair = f"{names[i]!r} with {repr(names[j]) if j < d else 'the target'}"
         problems += [f"{pair}: {entry.problem}"] if entry.problem else []
         bounded += [pair] * entry.lower_bound
-    notes = [f"some entries are NaN, because {_listed(problems)}"] if problems else []
-    notes += [f"for {_listed(bounded)}, {LOWER_BOUND}"] if bounded else []
+    notes = [f"some entries are NaN, because {listed(problems)}"] if problems else []
+    notes += [f"for {listed(bounded)}, {LOWER_BOUND}"] if bounded else []
     for note in notes:
         warnings.warn(note, stacklevel=2)
 
@@ -178,7 +177,7 @@ def _columns_of(table: Any) -> list[tuple[Any, Any]]:
 def _position_of(name: Any, columns: list[tuple[Any, Any]]) -> int:
     names = [own for own, _ in columns]
     if names.count(name) != 1:
-        shown = _listed([repr(own) for own in names])
+        shown = listed([repr(own) for own in names])
         raise ValueError(f"target {name!r} must name exactly one column of table: it has {shown}")
     if len(names) == 1:
         raise ValueError(f"table has no column besides the target {name!r}")
@@ -248,11 +247,6 @@ def _estimate(settings: Settings, in_full: bool, sides: Store, pair: tuple[int, 
     stderr = information_error(local, copies.groups if copies else None)
     spaced = with_gaps(local, rows, len(x.data.tables[0].values))
     return _Entry(mean_of(local), lower_bound, "", stderr, len(local), spaced)
-
-
-def _listed(items: list[str]) -> str:
-    more = f"; and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
-    return "; ".join(items[:_MOST_LISTED]) + more
 
 
 def _labelled(values: Any, table: Any, names: list[Any], kept: list[int]) -> Any:

@@ -17,11 +17,10 @@ from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
 from fastknn.measures.named_information import Settings
 from fastknn.measures.prepared import Data, Prepared, make_settings, prepare, read_variables
-from fastknn.measures.reporting import LOWER_BOUND, sample_notes
+from fastknn.measures.reporting import LOWER_BOUND, listed, sample_notes
 from fastknn.samples import options
 
 _LEAST_SALTELLI_ROWS = 2000  # with half as many, indices were off by up to 0.1
-_MOST_LISTED = 5
 
 
 def sensitivity(
@@ -100,7 +99,7 @@ def sensitivity(
         raise ValueError(f"order must be 1 or 2, not {order}: name larger sets in `groups`")
     n_resamples = options.whole_number(n_resamples, "n_resamples", 0)
     unit, workers = options.nats_per_unit(base), options.check_workers(workers)
-    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    omit = options.omits_missing(nan_policy)
     check_running(executor, progress)
     data = check_single(read_variables({"inputs": inputs, "outputs": outputs}, period))
     input_names = name_columns(data.tables[0], "X", names)
@@ -137,10 +136,8 @@ def _each_output(data: Data) -> dict[Any, Data]:
     if len(set(names)) < len(names):
         raise ValueError("outputs has columns with the same name: rename them for per_output")
     for j, name in enumerate(names):
-        output, kept = (
-            outputs._replace(values=outputs.values[:, [j]], names=(name,)),
-            [*range(m), m + j],
-        )
+        output = outputs._replace(values=outputs.values[:, [j]], names=(name,))
+        kept = [*range(m), m + j]
         period = options.check_period(data.period[kept], m + 1) if len(data.period) else data.period
         parts[name] = Data([inputs, output], [data.is_label[at] for at in kept], period)
     return parts
@@ -182,11 +179,9 @@ def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[list[Prepared]
 
 def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any) -> list[str]:
     bounded = [members for members, term in terms.items() if term.lower_bound]
-    listed = [f"({', '.join(str(names[j]) for j in members)})" for members in bounded]
-    if len(listed) > _MOST_LISTED:
-        listed[_MOST_LISTED:] = [f"and {len(listed) - _MOST_LISTED} more"]
+    sets = [f"({', '.join(str(names[j]) for j in members)})" for members in bounded]
     on = "" if output is None else f" on {output}"
-    return [f"for {', '.join(listed)}{on}, {LOWER_BOUND}"] if bounded else []
+    return [f"for {listed(sets)}{on}, {LOWER_BOUND}"] if bounded else []
 
 
 def _fields(

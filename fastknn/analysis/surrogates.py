@@ -44,7 +44,7 @@ class Shifts(NamedTuple):
         piece, place = np.divmod(np.arange(self.n), length)
         sizes = np.bincount(piece)
         steps = np.random.default_rng([self.seed, number]).integers(sizes) * (number > 0)
-        return np.asarray(piece * length + (place + steps[piece]) % sizes[piece])
+        return piece * length + (place + steps[piece]) % sizes[piece]
 
 
 def shuffles(strata: Integers, near: Floats, seed: int) -> Shuffles:

@@ -11,7 +11,7 @@ from fastknn.distributed.tasks import each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
 from fastknn.estimators.weights import log_mean_counts
 from fastknn.jit.compiling import Floats
-from fastknn.measures.estimate import Estimate
+from fastknn.measures.estimate import Estimate, row_notes
 from fastknn.measures.named_entropy import rescaled, some_radii_to_entropy
 from fastknn.measures.recipe import TRIMMED, Recipe, make_recipe
 from fastknn.samples import options
@@ -63,7 +63,7 @@ def entropy(
     x = _as_rows(x)
     options.one_of(method, "method", ("clipped", "kl"))
     recipe = make_recipe(x.shape[1], k, method, p, bounds, period, rescale, ties, rng)
-    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    omit = options.omits_missing(nan_policy)
     unit = options.nats_per_unit(base)
 
     sample, table, missing = read_sample(x, recipe, omit)
@@ -79,8 +79,7 @@ def entropy(
         raise_fault(Fault(INSEPARABLE if used else ALL_TRIMMED, 0, 0.0), table)
     if not full_output:
         return value / unit
-    notes = [f"left out {missing} rows with missing values"] if missing else []
-    notes += [f"took {n - sample.n} copied rows as weights"] if sample.weighted else []
+    notes = row_notes(missing, n - sample.n)
     notes += [f"spread the ties in {table.describe(j)}" for j in spread]
     return Estimate(value / unit, stderr / abs(unit), np.empty(0), method, used, tuple(notes))
 

@@ -6,7 +6,7 @@ matrices this small, a call to LAPACK costs more than its arithmetic.
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, inlined, kernel, summing
+from fastknn.jit.compiling import Floats, kernel, summing
 from fastknn.jit.scalars import bits_to_float, unsigned
 from fastknn.jit.vectors import LANES, full_tile, full_vector, load, load_rows, store
 
@@ -30,7 +30,7 @@ def dot(a: Floats, b: Floats) -> float:
     return result
 
 
-@inlined
+@kernel
 def add_multiple(target: Floats, factor: float, values: Floats) -> None:
     for i in range(len(target)):
         target[i] += factor * values[i]

@@ -87,9 +87,8 @@ def exp(value: float) -> float:
     r = (twos - whole) * 0.6931471805599453
     tail = ((((r * (1 / 11) + 1) * r * (1 / 10) + 1) * r * (1 / 9) + 1) * r * (1 / 8) + 1) * r
     tail = ((((tail * (1 / 7) + 1) * r * (1 / 6) + 1) * r * 0.2 + 1) * r * 0.25 + 1) * r
-    return (((tail * (1 / 3) + 1) * r * 0.5 + 1) * r + 1) * bits_to_float(
-        (np.int32(whole) + 1023) << 52
-    )
+    series = (((tail * (1 / 3) + 1) * r * 0.5 + 1) * r) + 1
+    return series * bits_to_float((np.int32(whole) + 1023) << 52)
 
 
 @inlined

@@ -9,7 +9,7 @@ from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.cross import cross_entropies
 from fastknn.estimators.weights import weigh_copies
 from fastknn.jit.compiling import Floats
-from fastknn.measures.estimate import Estimate, standard_error, with_gaps
+from fastknn.measures.estimate import Estimate, standard_error, tie_notes, with_gaps
 from fastknn.measures.named_entropy import check, named_entropy, without_ties
 from fastknn.measures.recipe import Recipe, make_recipe
 from fastknn.measures.reporting import each_frame
@@ -116,7 +116,7 @@ def _report(
     workers: Any,
     full_output: bool,
 ) -> Any:
-    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    omit = options.omits_missing(nan_policy)
     unit = options.nats_per_unit(base)
 
     def estimate(frame: list[Table]) -> Any:
@@ -134,9 +134,9 @@ def _report(
             return mean_of(local) / unit
         # The rows of y add noise too, which local values show only while they outnumber those of x.
         stderr = standard_error(local, x.copies.groups) * np.sqrt(1 + len(x.x) / len(y.x))
-        notes = tuple(
-            note for parts in zip(frame, kept, samples, strict=True) for note in _notes(*parts)
-        )
+        notes: tuple[str, ...] = ()
+        for table, at, sample in zip(frame, rows, samples, strict=True):
+            notes += (*tie_notes(table, len(at), sample, f"rows of {table.argument}"),)
         spaced = with_gaps(local / unit, rows[0], len(arrays[0]))
         return Estimate(
             mean_of(local) / unit, float(stderr / abs(unit)), spaced, "kl", len(local), notes
@@ -206,12 +206,3 @@ def _local_values(x: Untied, y: Untied, recipe: Recipe, relative: bool) -> Float
     if np.isinf(own).any():
         raise ValueError("x has more than k equal rows, which ties='keep' puts at no distance")
     return local - own
-
-
-def _notes(whole: Table, table: Table, sample: Untied) -> list[str]:
-    missing, copies = len(whole.values) - len(table.values), len(table.values) - len(sample.x)
-    notes = [f"left out {missing} rows of {whole.argument} with missing values"] if missing else []
-    notes += [f"took {copies} copied rows of {whole.argument} as weights"] if copies else []
-    return notes + [
-        f"spread the ties in {whole.describe(j)}" for j in np.flatnonzero(sample.spread).tolist()
-    ]

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastknn.estimators.averaging import mean_of
 from fastknn.jit.parallel import threads, with_team
 from fastknn.measures.auto_entropy import default_entropy
-from fastknn.measures.estimate import Estimate, stack, standard_error, with_gaps
+from fastknn.measures.estimate import Estimate, stack, standard_error, tie_notes, with_gaps
 from fastknn.measures.named_entropy import estimate_frames, is_small, named_entropy, small_entropy
 from fastknn.measures.recipe import Recipe, make_recipe
 from fastknn.samples import options
 from fastknn.samples.columns import complete_rows, take_rows
 from fastknn.samples.faults import raise_fault
 from fastknn.samples.tables import Table, as_table
-from fastknn.samples.ties import Untied
 
 _FEW = 2000  # numbers; threads would spend longer passing them between cores
 _LARGEST_FRAME = 100_000  # numbers; beyond, threads are better spent within each frame
@@ -91,7 +91,7 @@ def entropy(
     """
     table = as_table(x, "x", in_place=method != "auto" and period is None)
     recipe = make_recipe(table.values.shape[-1], k, method, p, bounds, period, rescale, ties, rng)
-    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    omit = options.omits_missing(nan_policy)
     unit = options.nats_per_unit(base)
     workers = options.check_workers(workers)
     values, plain = table.values, method != "auto" and not full_output
@@ -121,15 +121,15 @@ def entropy(
 
 
 def _estimate(
-    table: Table, method: str, recipe: Recipe, omit: bool, unit: float, full: bool
+    whole: Table, method: str, recipe: Recipe, omit: bool, unit: float, full: bool
 ) -> Any:
-    n = len(table.values)
-    rows = complete_rows(table.values) if omit else None
+    n, table = len(whole.values), whole
+    rows = complete_rows(whole.values) if omit else None
     if rows is not None and len(rows) < n:
-        table = table.without_missing(take_rows(table.values, rows))
+        table = whole.without_missing(take_rows(whole.values, rows))
     if method == "auto":
         sample, (local, description, variance) = default_entropy(table, recipe)
-        value, method = float(local.mean()), f"auto: {description}"
+        value, method = mean_of(local), f"auto: {description}"
     else:
         (sample, value, local), variance = named_entropy(table.values, recipe, bool(full)), 0.0
         raise_fault(sample.fault, table)
@@ -138,17 +138,7 @@ def _estimate(
     stderr = standard_error(local, sample.copies.groups)
     stderr = math.sqrt(max(stderr**2 + variance, stderr**2 / 3))
     used = int(np.count_nonzero(~np.isnan(local)))
-    notes = _notes(table, sample, n)
+    notes = tuple(tie_notes(whole, len(table.values), sample))
     return Estimate(
         value / unit, stderr / abs(unit), with_gaps(local / unit, rows, n), method, used, notes
     )
-
-
-def _notes(table: Table, sample: Untied, n: int) -> tuple[str, ...]:
-    missing, copies = n - len(table.values), len(table.values) - len(sample.x)
-    notes = [f"left out {missing} rows with missing values"] if missing else []
-    notes += [f"took {copies} copied rows as weights"] if copies else []
-    notes += [
-        f"spread the ties in {table.describe(j)}" for j in np.flatnonzero(sample.spread).tolist()
-    ]
-    return tuple(notes)

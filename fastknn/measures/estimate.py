@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers
+from fastknn.samples.columns import put_rows
+from fastknn.samples.tables import Table
+from fastknn.samples.ties import Untied
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +55,18 @@ def standard_error(local: Floats, groups: Integers | None = None) -> float:
 
 def with_gaps(local: Floats, rows: Integers | None, n: int) -> Floats:
     """Local values of the given rows, among n of which the others were left out."""
-    if rows is None:
-        return local
-    padded = np.full(n, np.nan)
-    padded[rows] = local
-    return padded
+    return local if rows is None else put_rows(local, rows, n)
+
+
+def row_notes(missing: int, copies: int, rows: str = "rows") -> list[str]:
+    notes = [f"left out {missing} {rows} with missing values"] if missing else []
+    return notes + ([f"took {copies} copied {rows} as weights"] if copies else [])
+
+
+def tie_notes(whole: Table, used: int, sample: Untied, rows: str = "rows") -> list[str]:
+    """What was done to a table, of which so many rows were `used`."""
+    notes = row_notes(len(whole.values) - used, used - len(sample.x), rows)
+    return notes + [f"spread the ties in {whole.describe(j)}" for j in sample.spread.nonzero()[0]]
 
 
 def stack(frames: Sequence[Estimate], shape: tuple[int, ...]) -> Estimate:

@@ -126,7 +126,7 @@ def _log_terms(shannon: Estimate, power: float, k: int) -> Floats:
     """The log of each row's estimate of J."""
     n = np.asarray(shannon.n)[..., None]
     log_volumes = shannon.local - np.vectorize(digamma)(n) + digamma(k) + np.log(n - 1)
-    return np.asarray(math.lgamma(k) - math.lgamma(k + power) + power * log_volumes)
+    return math.lgamma(k) - math.lgamma(k + power) + power * log_volumes
 
 
 def _result(shannon: Estimate, local: Floats, full_output: bool) -> Any:

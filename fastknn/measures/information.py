@@ -106,7 +106,7 @@ def mutual_information(
     data = read_variables(variables, period)
     is_batch = any(table.values.ndim > 2 for table in data.tables)
     if is_batch and not full_output:
-        options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES)
+        options.omits_missing(nan_policy)
         if (values := _frames_in_parallel(data, settings, workers)) is not None:
             return values / options.nats_per_unit(base)
     return report(data, formula, settings, base, nan_policy, workers, full_output)
@@ -121,10 +121,8 @@ def _frames_in_parallel(data: Data, settings: Settings, workers: Any) -> Floats 
     frames = np.ascontiguousarray(joined).reshape(-1, *joined.shape[-2:])
     if len(frames) < _LEAST_FRAMES or np.isnan(frames).any():
         return None
-    edges, results = (
-        np.array([0, *(span.stop for span in data.spans()[:2])]),
-        np.empty((len(frames), 2)),
-    )
+    edges = np.array([0, *(span.stop for span in data.spans()[:2])])
+    results = np.empty((len(frames), 2))
     with threads(options.check_workers(workers)):
         estimate_frames(0, len(frames), frames, edges, data.period, settings, results)
     values, lower_bounds = results.T

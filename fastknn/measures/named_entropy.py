@@ -8,11 +8,19 @@ from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.clipped import Support, radii_to_clipped
 from fastknn.estimators.kl import radii_to_kl
 from fastknn.estimators.weights import weigh_copies
-from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.compiling import Floats, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.team import Team
 from fastknn.measures.recipe import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe
-from fastknn.samples.columns import deviations, divide_columns, ranges, rows_inside, take_rows, wrap
+from fastknn.samples.columns import (
+    deviations,
+    divide_columns,
+    put_rows,
+    ranges,
+    rows_inside,
+    take_rows,
+    wrap,
+)
 from fastknn.samples.faults import (
     ALL_TRIMMED,
     INSEPARABLE,
@@ -158,19 +166,13 @@ def _estimate(
 @portable
 def _trimmed(x: Floats, box: Floats, recipe: Recipe, metric: Metric, offset: float) -> Floats:
     """The rows that define the box are no fair draws from it: they leave the sample, as NaN."""
-    rows, padded = rows_inside(x, box, recipe.period), np.full(len(x), np.nan)
-    if len(rows) > recipe.k:
-        inside = take_rows(x, rows)
-        local = radii_of(inside, recipe.k, metric)
-        some_radii_to_entropy(local, inside, len(rows), box, recipe, offset)
-        _put(local, rows, padded)
-    return padded
-
-
-@kernel
-def _put(values: Floats, rows: Integers, into: Floats) -> None:
-    for i in range(len(rows)):
-        into[rows[i]] = values[i]
+    rows = rows_inside(x, box, recipe.period)
+    if len(rows) <= recipe.k:
+        return np.full(len(x), np.nan)
+    inside = take_rows(x, rows)
+    local = radii_of(inside, recipe.k, metric)
+    some_radii_to_entropy(local, inside, len(rows), box, recipe, offset)
+    return put_rows(local, rows, len(x))
 
 
 @portable

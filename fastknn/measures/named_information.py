@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.estimators.algebra import add_multiple
 from fastknn.estimators.averaging import mean_of
 from fastknn.estimators.information.axes import Axes, subspace
 from fastknn.estimators.information.ksg import add_all_rows, first_ksg, second_ksg
@@ -119,10 +120,8 @@ def _scale(
         for i in range(n):
             axes.values[kept, i] = x[i, column] / scale
         for i in range(n):
-            axes.ordered[kept, i], axes.order[kept, i] = (
-                ordered[column, i] / scale,
-                order[column, i],
-            )
+            axes.ordered[kept, i] = ordered[column, i] / scale
+            axes.order[kept, i] = order[column, i]
         if len(period):
             axes.period[kept] = period[column] / scale
         kept += 1
@@ -135,7 +134,7 @@ def named_information(axes: Axes, method: int, k: int, theiler: int) -> Informat
     if method >= CLIPPED:
         local = np.zeros(axes.values.shape[1])
         for first, last, sign in _terms(axes):
-            _add(local, sign, subspace_entropies(axes, first, last, method, k, theiler))
+            add_multiple(local, sign, subspace_entropies(axes, first, last, method, k, theiler))
         return Information(local, nears_ceiling(mean_of(local), len(local), k))
     if method == KSG2 and axes.edges[-1] == len(axes.values):
         counted = second_ksg(axes, k, theiler)
@@ -155,7 +154,7 @@ def with_copies(local: Floats, axes: Axes, copies: Copies, theiler: int) -> Floa
         k = min(_WEIGHT_NEIGHBORS, n - 1 - 2 * theiler)
         for first, last, sign in _terms(axes):
             points, metric = subspace(axes, first, last, theiler)
-            _add(local, -sign, log_weights(points, copies.counts, k, metric))
+            add_multiple(local, -sign, log_weights(points, copies.counts, k, metric))
     return local[copies.groups]
 
 
@@ -186,9 +185,3 @@ def _terms(axes: Axes) -> list[tuple[int, int, float]]:
     if end < len(axes.values):
         terms.append((end, end, 1.0 - blocks))
     return terms
-
-
-@kernel
-def _add(total: Floats, factor: float, values: Floats) -> None:
-    for i in range(len(total)):
-        total[i] += factor * values[i]

@@ -38,10 +38,7 @@ from fastknn.measures.named_information import (
 from fastknn.samples import options
 from fastknn.samples.capacity import check_capacity
 from fastknn.samples.columns import complete_rows, take_rows, wrap
-from fastknn.samples.faults import (
-    Fault,
-    raise_fault,
-)
+from fastknn.samples.faults import Fault, raise_fault
 from fastknn.samples.grouping import Copies, group_rows
 from fastknn.samples.joint import Joint, sort_and_untie, spread_columns
 from fastknn.samples.labels import as_labelled_table, check_alignment

@@ -11,7 +11,7 @@ from fastknn.estimators.information.result import Information
 from fastknn.estimators.information.strata import cell_sizes, mostly_above, mostly_alone
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
-from fastknn.measures.estimate import Estimate, stack, standard_error, with_gaps
+from fastknn.measures.estimate import Estimate, row_notes, stack, standard_error, with_gaps
 from fastknn.measures.named_information import METHODS, Settings
 from fastknn.measures.prepared import Data, Prepared, prepare
 from fastknn.samples import options
@@ -21,6 +21,7 @@ LOWER_BOUND = (
     "the dependence is finer than this many rows can resolve, as when one variable determines "
     "another: the information is a lower bound"
 )
+_MOST_LISTED = 5
 _SHARED_NEIGHBORS = 1.2  # nearby rows count each other, so their local values vary together
 
 
@@ -64,7 +65,7 @@ def report(
 
     `derive` makes the variables of the formula from a frame, and may drop leading rows.
     """
-    omit = bool(options.one_of(nan_policy, "nan_policy", options.NAN_POLICIES))
+    omit = options.omits_missing(nan_policy)
     unit, bounded = options.nats_per_unit(base), []
 
     def estimate(tables: list[Table]) -> Any:
@@ -108,6 +109,12 @@ def _thin_labels(sample: Prepared) -> str | None:
     return None
 
 
+def listed(items: list[str]) -> str:
+    """The first few, for a message."""
+    more = f"; and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return "; ".join(items[:_MOST_LISTED]) + more
+
+
 def information_error(local: Floats, groups: Integers | None = None) -> float:
     """The standard error of an information. `groups` are those of the sample's copies."""
     return _SHARED_NEIGHBORS * standard_error(local, groups)
@@ -117,8 +124,7 @@ def sample_notes(sample: Prepared, settings: Settings) -> list[str]:
     """What was done about missing values and ties."""
     data, n = sample.data, len(sample.data.tables[0].values)
     used = n if sample.rows is None else len(sample.rows)
-    notes = [f"left out {n - used} rows with missing values"] if used < n else []
-    notes += [f"took {used - sample.size} copied rows as weights"] if sample.size < used else []
+    notes = row_notes(n - used, used - sample.size)
     columns = [column for variable in sample.variables for column in variable]
     for j, (column, count) in enumerate(zip(columns, sample.levels.tolist(), strict=True)):
         if count == 1:

@@ -121,3 +121,12 @@ def take_rows(x: Any, rows: Integers) -> Floats:
         for axis in range(x.shape[1]):
             taken[i, axis] = x[unsigned(rows[i]), axis]
     return taken
+
+
+@kernel
+def put_rows(values: Floats, rows: Integers, n: int) -> Floats:
+    """The values at their rows among n, and NaN at the others."""
+    padded = np.full(n, np.nan)
+    for i in range(len(rows)):
+        padded[rows[i]] = values[i]
+    return padded

@@ -7,6 +7,7 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import unsigned
+from fastknn.samples.capacity import too_many_rows
 from fastknn.samples.tables import Table
 from fastknn.search.grid import MOST_ROWS
 
@@ -43,7 +44,7 @@ def check_sample(x: Floats, least_rows: int) -> Fault:
     if len(x) < least_rows:
         return Fault(TOO_FEW_ROWS, 0, float(least_rows))
     if len(x) > MOST_ROWS:
-        return Fault(TOO_MANY_ROWS, 0, float(MOST_ROWS))
+        return Fault(TOO_MANY_ROWS, 0, 0.0)
     found = np.zeros(1, np.int64)
     _find_not_finite(0, x.size, x.reshape(-1), found)
     if not found[0]:
@@ -82,7 +83,7 @@ def raise_fault(fault: Fault, table: Table, *, can_omit: bool = True) -> None:
             MISSING: f"{column} has a missing value (NaN) in row {value:.0f}: {remedy}",
             INFINITE: f"{column} has an infinite value in row {value:.0f}: leave such rows out",
             TOO_FEW_ROWS: f"{name} has {n} rows, but this k needs at least {value:.0f}{transpose}",
-            TOO_MANY_ROWS: f"{name} has {n} rows, but the search can number only {value:.0f}",
+            TOO_MANY_ROWS: too_many_rows(name, n),
             OUTSIDE_BOUNDS: f"{column} has the value {value:g}, which is outside the bounds",
             TIED: f"{column} repeats the value {value:g}: ties='spread' treats rounding and copies",
             CONSTANT: f"{column} is constant at {value:g}, so the entropy is -inf: leave it out",

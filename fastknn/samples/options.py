@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastknn.jit.compiling import Floats
+from fastknn.search.index import OPEN
 
 TIES = ("spread", "keep", "raise")
 SPREAD, KEEP, RAISE = range(3)
@@ -39,6 +40,10 @@ def one_of(value: Any, name: str, choices: Sequence[str]) -> int:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return choices.index(value)
+
+
+def omits_missing(nan_policy: Any) -> bool:
+    return bool(one_of(nan_policy, "nan_policy", NAN_POLICIES))
 
 
 def check_p(p: Any) -> float:
@@ -82,11 +87,11 @@ def per_column(value: Any, name: str, d: int, missing: float) -> Floats:
 def check_period(period: Any, d: int) -> Floats:
     """One period per column, infinite where open; or an empty array if all are open."""
     if period is None:
-        return _NOTHING
+        return OPEN
     periods = per_column(period, "period", d, math.inf)
     if not (periods > 0).all():
         raise ValueError(f"period must be positive, or None for an open column, not {period!r}")
-    return periods if (periods < math.inf).any() else _NOTHING
+    return periods if (periods < math.inf).any() else OPEN
 
 
 def check_bounds(bounds: Any, d: int) -> tuple[Floats, Floats]:
@@ -100,6 +105,3 @@ def check_bounds(bounds: Any, d: int) -> tuple[Floats, Floats]:
             f"bounds must be (low, high) with low < high in every column, not {bounds!r}"
         )
     return low, high
-
-
-_NOTHING: Floats = np.empty(0)

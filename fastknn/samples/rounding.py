@@ -77,6 +77,20 @@ def spread_column(
         spread_rows(0, len(x), x, column, tied, reach, low, high, seed, 0)
 
 
+def spread_singles(
+    column: Floats, before: Floats, low: float, high: float, rng: np.random.Generator
+) -> None:
+    """After `spread_column`, move in place the values that stood alone, if they are many.
+
+    They were rounded too, and a linear map could lay their lattice bare.
+    """
+    single = np.flatnonzero(column == before)
+    if len(single) > max(len(column) / 10, 10):
+        step = np.diff(np.sort(column[single])).min()
+        shifts = step * rng.uniform(-0.5, 0.5, len(single))
+        column[single] = np.clip(column[single] + shifts, low, high)
+
+
 @kernel
 def tied_cells(values: Floats, counts: Integers, n: int) -> tuple[Floats, Floats]:
     """The tied values, and how far each one's cell reaches.
@@ -149,12 +163,9 @@ def spread_rows(
             span -= span >> 1
         for i in range(size):
             value = values[unsigned(first + i)]
-            least, most = (
-                max(value - reach[places[i], _DOWN], low),
-                min(value + reach[places[i], _UP], high),
-            )
+            least = max(value - reach[places[i], _DOWN], low)
+            most = min(value + reach[places[i], _UP], high)
             moved = least + (most - least) * (scramble(stream + first + i) * 2.0**-63)
-            is_tied = (tied[places[i]] <= value) & (
-                value - tied[places[i]] < reach[places[i], _OWN]
-            )
+            above = value - tied[places[i]]
+            is_tied = (above >= 0) & (above < reach[places[i], _OWN])
             values[unsigned(first + i)] = choose(is_tied, moved, value)

@@ -44,12 +44,8 @@ def _nearby_cell(grid: Grid, queries: Grid, i: int) -> int:
         at = (node - grid.cells) * 2 * d * LANES
         gap = full_vector(-np.inf)
         for axis in range(d):
-            low, high = (
-                load(grid.boxes, at + axis * LANES),
-                load(grid.boxes, at + (d + axis) * LANES),
-            )
-            gap = maximum(
-                gap, maximum(low - queries.points[i, axis], queries.points[i, axis] - high)
-            )
+            low = load(grid.boxes, at + axis * LANES)
+            high, query = load(grid.boxes, at + (d + axis) * LANES), queries.points[i, axis]
+            gap = maximum(gap, maximum(low - query, query - high))
         node = grid.links[CHILD, node] + lowest_bit(bits(gap == -max_lane(0.0 - gap)))
     return node

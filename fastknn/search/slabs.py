@@ -97,9 +97,8 @@ def _cut_block(
         for slab in range(SLABS + 1):
             store(slabs.bitmaps, at + slab * LANES, full_vector(0))
         for i in range(end - begin):
-            slabs.bitmaps[unsigned(at + (slab_at(scaled, i) + 1) * LANES + (i >> 6))] |= 1 << (
-                i & 63
-            )
+            word = at + (slab_at(scaled, i) + 1) * LANES + (i >> 6)
+            slabs.bitmaps[unsigned(word)] |= 1 << (i & 63)
         below = full_vector(0)
         for slab in range(SLABS + 1):
             below = below | load(slabs.bitmaps, at + slab * LANES)

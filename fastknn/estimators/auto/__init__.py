@@ -6,10 +6,12 @@ dependence by a map whose change of volume is known, and gives an upper bound on
 `neighbors` then subtracts what dependence is left. `choice` holds the contest.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.estimators.algebra import total
 from fastknn.estimators.auto.angles import unroll
 from fastknn.estimators.auto.choice import describe
 from fastknn.estimators.auto.degenerate import DependentColumns, refuse_dependent
@@ -30,29 +32,21 @@ class AutoEntropy(NamedTuple):
 
 
 def auto_entropy(
-    x: Floats,
-    k: int,
-    low: Floats | None = None,
-    high: Floats | None = None,
-    period: Floats | None = None,
-    *,
-    wary: bool = False,
+    x: Floats, k: int, low: Floats, high: Floats, period: Floats, *, wary: bool
 ) -> AutoEntropy:
     """Estimate the entropy of a finite, tie-free sample of shape (n, d), with n at least 2.
 
-    `low`, `high` and `period` have one value per column, infinite where it is open. Periodic
+    `low`, `high` and any `period` have one value per column, infinite where it is open. Periodic
     columns lie in [0, period). Raises `DependentColumns` if some columns determine each other,
     and if `wary`, `Tied` for a sample that turns out to have ties that matter.
     """
-    columns = np.array(x.T, order="C")
-    bounds = np.empty((len(columns), 2))
-    bounds[:, 0], bounds[:, 1] = -np.inf if low is None else low, np.inf if high is None else high
-    if period is not None:
+    columns, bounds = x.T.copy(), np.array((low, high)).T.copy()
+    if len(period):
         unroll(columns, bounds, period)
     sample = Sample.of(columns, bounds)
     # Windows widen with n, so a large sample may keep its fine rounding, as of float32.
     harmless = len(x) * min(0.1, len(x) / 1e7)
-    if wary and sample.ties > harmless or not np.isfinite(sample.independent.sum()):
+    if wary and sample.ties > harmless or not math.isfinite(total(sample.independent)):
         raise Tied("a column repeats values too often")
     refuse_dependent(sample)
     best = describe(sample, k)

@@ -12,7 +12,7 @@ from fastknn.estimators.special import digamma
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.scalars import log, unsigned
 from fastknn.jit.team import ALONE
-from fastknn.search.grid import build_grid
+from fastknn.search.grid import build_small_grid
 from fastknn.search.index import (
     build_index,
     counts_within,
@@ -59,7 +59,7 @@ def first_ksg(axes: Axes, k: int, theiler: int) -> Counted:
 def _small_pair(axes: Axes, k: int) -> Counted:
     """Two open columns in one call, where the steps would cost Python as much as the search."""
     points, metric = subspace(axes, 0, 2, 0)
-    n, grid = len(points), build_grid(points)
+    n, grid = len(points), build_small_grid(points)
     radii = in_row_order(grid, distances_by_lanes(ALONE, grid, k, metric, 1).reshape(-1))
     local, counts, least = np.full(n, digamma(k)), np.empty(n, np.int64), np.inf
     add_all_rows(local, 1.0, 0)

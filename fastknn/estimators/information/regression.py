@@ -93,7 +93,7 @@ class Design:
 
 
 def stratum_means(values: Floats, strata: Integers) -> Floats:
-    return np.asarray((np.bincount(strata, values) / np.bincount(strata).clip(1))[strata])
+    return (np.bincount(strata, values) / np.bincount(strata).clip(1))[strata]
 
 
 @lru_cache(maxsize=8)

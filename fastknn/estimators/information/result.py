@@ -14,9 +14,7 @@ _LEAST_SLACK, _LEAST_RISE = 0.5, 0.1
 
 class Information(NamedTuple):
     local: Floats
-    lower_bound: bool = (
-        False  # the sample cannot resolve the dependence: the truth may be far higher
-    )
+    lower_bound: bool = False  # the rows cannot resolve the dependence, which may be far higher
 
 
 @kernel
