@@ -80,7 +80,7 @@ def entropy(
     if not full_output:
         return value / unit
     notes = row_notes(missing, n - sample.n)
-    notes += [f"spread the ties in {table.describe(j)}" for j in spread]
+    notes += [f"spread the ties in {table._replace(argument='x').describe(j)}" for j in spread]
     return Estimate(value / unit, stderr / abs(unit), np.empty(0), method, used, tuple(notes))
 
 

@@ -91,3 +91,19 @@ def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any)
             )
 
     return types.void(tree, types.intp, depth, values, types.intp), lower
+
+
+@intrinsic
+def truncate(typing: Any, values: Any, at: Any, most: Any) -> Any:
+    """What `descend` gives if the nodes are 1, 2, ... `most`, but for the values on a node."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        floats, numbers = ir.VectorType(ir.FloatType(), 64), ir.VectorType(I32, 64)
+        item = item_pointer(context, builder, values, arguments[0], arguments[1], 64)
+        place = builder.bitcast(item, floats.as_pointer())
+        found = builder.load(place, align=1)
+        for order, limit in (">", floats([0] * 64)), ("<", floats([most.literal_value] * 64)):
+            found = builder.select(builder.fcmp_ordered(order, found, limit), found, limit)
+        builder.store(builder.bitcast(builder.fptosi(found, numbers), floats), place, align=1)
+
+    return (types.void(values, types.intp, most), lower) if hasattr(most, "literal_value") else None

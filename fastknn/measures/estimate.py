@@ -66,7 +66,8 @@ def row_notes(missing: int, copies: int, rows: str = "rows") -> list[str]:
 def tie_notes(whole: Table, used: int, sample: Untied, rows: str = "rows") -> list[str]:
     """What was done to a table, of which so many rows were `used`."""
     notes = row_notes(len(whole.values) - used, used - len(sample.x), rows)
-    return notes + [f"spread the ties in {whole.describe(j)}" for j in sample.spread.nonzero()[0]]
+    spread = np.flatnonzero(sample.spread).tolist()
+    return notes + [f"spread the ties in {whole.describe(j)}" for j in spread]
 
 
 def stack(frames: Sequence[Estimate], shape: tuple[int, ...]) -> Estimate:

@@ -1,7 +1,8 @@
 """Bitmaps that tell which of a block's 512 points may lie in a cube, 512 at an instruction.
 
-A cube is a product of intervals. Each block cuts each axis into slabs at its own quantiles, so
-clusters and long tails get their share, and keeps a bitmap of the points below each cut.
+A cube is a product of intervals. Each block cuts each axis into slabs, and keeps a bitmap of the
+points below each cut. Slabs of even width are quickest to find. Where clusters or long tails would
+crowd them, the cuts are at quantiles instead.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
-from fastknn.jit.networks import descend
+from fastknn.jit.networks import descend, truncate
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, unsigned
 from fastknn.jit.vectors import (
@@ -28,22 +29,24 @@ from fastknn.search.grid import BLOCK_LEVEL, Grid, points_of
 BLOCK = 512
 _DEPTH = 5
 SLABS = 2**_DEPTH
-_DRAWS = 64
+_LAST = SLABS - 1
+_DRAWS, _CROWD = 64, 12
 
 
 class Slabs(NamedTuple):
     origins: Floats  # (blocks, d). Cuts are float32, so they are kept shifted and scaled
     scales: Floats
-    cuts: NDArray[np.float32]  # (blocks, d, SLABS), each a search tree
+    even: NDArray[np.bool_]  # whether the cuts are simply at 1, 2, ... on that scale
+    cuts: NDArray[np.float32]  # (blocks, d, SLABS): otherwise, each a search tree
     bitmaps: Integers  # flat (blocks, d, SLABS + 1, 8): the points of the slabs before each
 
 
 @portable
 def build_slabs(grid: Grid) -> Slabs:
     blocks, d = grid.levels[BLOCK_LEVEL + 1] - grid.levels[BLOCK_LEVEL], grid.points.shape[1]
-    cuts = np.empty((blocks, d, SLABS), np.float32)
+    even, cuts = np.empty((blocks, d), np.bool_), np.empty((blocks, d, SLABS), np.float32)
     bitmaps = aligned(blocks * d * (SLABS + 1) * LANES, np.int64)
-    slabs = Slabs(np.empty((blocks, d)), np.empty((blocks, d)), cuts, bitmaps)
+    slabs = Slabs(np.empty((blocks, d)), np.empty((blocks, d)), even, cuts, bitmaps)
     _cut_blocks(0, blocks, grid, slabs)
     return slabs
 
@@ -58,8 +61,12 @@ def on_scale(slabs: Slabs, block: int, axis: int, values: Lanes) -> Lanes:
 @inlined
 def find_slabs(slabs: Slabs, block: int, axis: int, values: Any, start: int, stop: int) -> None:
     """Replace float32 values `on_scale` by their int32 slabs, in whole runs of 64."""
+    is_even, root = slabs.even[block, axis], (block * slabs.origins.shape[1] + axis) * SLABS
     for at in range(start, stop, LANES * LANES):
-        descend(slabs.cuts, (block * slabs.origins.shape[1] + axis) * SLABS, _DEPTH, values, at)
+        if is_even:
+            truncate(values, at, _LAST)
+        else:
+            descend(slabs.cuts, root, _DEPTH, values, at)
 
 
 @inlined
@@ -121,10 +128,14 @@ def _choose_cuts(
     for i in range(1, _DRAWS):  # equal values shared a rank, and left gaps after it
         ordered[i] = max(ordered[i], ordered[i - 1])
 
-    origin = ordered[_DRAWS // 2]
-    scale = 1 / min(max(ordered[_DRAWS - 8] - ordered[8], 1e-300), 1e300)
+    width, crowded = (ordered[_DRAWS - 2] - ordered[1]) / (SLABS - 1), 0
+    for i in range(_DRAWS - _CROWD):
+        crowded += not ordered[i + _CROWD] - ordered[i] > width
+    slabs.even[block, axis] = is_even = not crowded
+    origin = ordered[1] - width / 2 if is_even else ordered[_DRAWS // 2]
+    scale = 1 / min(max(width if is_even else ordered[_DRAWS - 8] - ordered[8], 1e-300), 1e300)
     slabs.origins[block, axis], slabs.scales[block, axis] = origin, scale
-    for level in range(_DEPTH):
+    for level in range(0 if is_even else _DEPTH):
         for i in range(1 << level):
             cut = ordered[(2 * i + 1) * _DRAWS >> (level + 1)]
             slabs.cuts[block, axis, (1 << level) + i] = (cut - origin) * scale
