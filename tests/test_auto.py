@@ -90,6 +90,27 @@ def test_weak_dependence_that_only_a_large_sample_shows(rng):
     assert entropy(x) == pytest.approx(stats.entropy([0.35, 0.65]) - np.log(2), abs=0.012)
 
 
+@pytest.mark.parametrize(("n", "noise"), [(5900, 1e-4), (20_000, 1e-4), (600_000, 1e-5)])
+def test_a_very_thin_curve(rng, n, noise):
+    x, e = rng.normal(size=(2, n))
+    found = entropy(np.c_[x, x**2 + noise * e])
+    assert found == pytest.approx(2 * NORMAL_ENTROPY + np.log(noise), abs=0.1)
+
+
+def test_a_wild_value_that_the_pilot_does_not_hold(rng):
+    x, e = rng.normal(size=(2, 20_000))
+    y = np.r_[1e100, (x**2 + 0.01 * e)[1:]]
+    assert entropy(np.c_[x, y]) == pytest.approx(2 * NORMAL_ENTROPY + np.log(0.01), abs=0.15)
+
+
+def test_many_clusters():
+    for rng in map(np.random.default_rng, range(3, 7)):
+        mixing, heaps = rng.normal(size=(8, 8)), 30 * rng.normal(size=(40, 8))
+        x = rng.exponential(size=(20_000, 8)) @ mixing + heaps[rng.integers(40, size=20_000)]
+        truth = 8 + np.linalg.slogdet(mixing).logabsdet + np.log(40)
+        assert entropy(x) == pytest.approx(truth, abs=0.35)
+
+
 def test_two_clusters_that_whitening_hides_among_many_columns():
     for seed in range(4):
         x, truth = draw("two_clusters", 2000, 20, seed)

@@ -31,7 +31,7 @@ def test_a_line_is_the_weighted_least_squares_fit(rng, count):
 @pytest.mark.parametrize("family", ["simplex", "funnel", "sines", "clayton"])
 def test_a_stored_chain_repeats_its_fit(rng, family):
     sample = Sample.of(FAMILIES[family](rng, 1500, 5)[0].T.copy())
-    fitted = chain.chain(sample)
+    fitted = chain.chain(sample, sample.frame)
     repeated = fitted.extend(sample)
     assert fitted.value < sample.independent.mean() - 0.3
     assert np.allclose(repeated.local, fitted.local, atol=1e-4)

@@ -32,23 +32,28 @@ def describe(sample: Sample, k: int, depth: int = _WHOLE) -> Description:
 
 def _extend(winner: Description, sample: Sample, k: int) -> Description:
     """Apply the pilot's winner. All the rows may show more, so neighbours always get a look."""
-    best = whole = winner.extend(sample)
-    if whole.ranks is not None and winner.name.startswith(whole.name):
+    plain = marginals(sample)
+    whole = lowest(plain, winner.extend(sample) if winner.extend is not marginals else None)
+    if whole is not plain and whole.ranks is not None:
         whole.screen = winner.screen
     if winner.finish is tree:
-        best = lowest(whole, tree(whole, k))
-    elif winner.finish and whole.name == "marginals":
-        return lowest(whole, neighbors(whole, k))
-    searched, least = None, best.cost
-    for rival in whole if best is whole else None, marginals(sample):
-        if rival is not None and rival.ranks is not None:
-            left = forecast(rival.ranks, sample.trial_rows)
-            if rival.cost - left < least:
-                searched, least = rival, rival.cost - left
-            # Where a map leaves much to the neighbours, they may do better without it.
-            if left < _LITTLE_LEFT or rival.name == "marginals":
-                break
-    return lowest(best, neighbors(searched, k)) if searched else best
+        return _searched(lowest(whole, tree(whole, k)), [plain], sample, k)
+    if whole is plain and winner.finish:
+        return lowest(plain, neighbors(plain, k))
+    rivals = [plain] if whole is plain or whole.ranks is None else [whole, plain]
+    return _searched(whole, rivals, sample, k)
+
+
+def _searched(best: Description, rivals: list[Description], sample: Sample, k: int) -> Description:
+    """Search all the rows once at most: under the rival for which a trial promises the least."""
+    chosen, least = None, best.cost
+    for rival in rivals:
+        left = forecast(rival, sample.trial_rows)
+        if rival.cost - left < least:
+            chosen, least = rival, rival.cost - left
+        if left < _LITTLE_LEFT:  # only where a map leaves much may neighbours do better without it
+            break
+    return lowest(best, chosen and neighbors(chosen, k))
 
 
 def _choose(sample: Sample, k: int, depth: int) -> Description:
@@ -69,10 +74,9 @@ def _choose(sample: Sample, k: int, depth: int) -> Description:
 
 def _by_groups(pilot: Sample, k: int, depth: int) -> Description:
     columns = pilot.screen.groups
-    several = sum(len(group) > 1 for group in columns) > 1
-    return groups(
-        pilot, columns, partial(describe, k=k, depth=max(depth, _GROUP) if several else depth)
-    )
+    if sum(len(group) > 1 for group in columns) > 1:
+        depth = max(depth, _GROUP)
+    return groups(pilot, columns, partial(describe, k=k, depth=depth))
 
 
 def _is_ample(pilot: Sample) -> bool:
@@ -96,7 +100,7 @@ class _Contest:
         # so far with a part of a sample, since the small errors of many parts add up.
         self.resolved = d == 2 and depth == _WHOLE and self.seen < math.log(n) / 2 - 2.3
         self.mappable = n >= d + 4 and not (self.resolved and self.pilot is not sample)
-        self.linear = sample.frame.usable
+        self.frame = sample.frame
         # In a small cluster with few columns, they also see as much as a costly fit would.
         self.thorough = depth < _CLUSTER or d > 4 or n > _SMALL_CLUSTER
         self.ample = self.thorough and _is_ample(self.pilot)
@@ -129,8 +133,8 @@ class _Contest:
             scored = copula(self.pilot)
             self.best = lowest(self.best, scored)
             # Far from a Gaussian, `sources` will do all that whitening could.
-            far = scored.name == "copula" and scored.value > self.baseline.cost + self.noise
-            if self.linear and not (far and self.ample):
+            far = scored is not None and scored.value > self.baseline.cost + self.noise
+            if self.frame.usable and not (far and self.ample):
                 self.best = lowest(self.best, whitened(self.pilot))
 
     def separate(self) -> None:
@@ -142,12 +146,12 @@ class _Contest:
             mixture.overlap < 3 * APART and mixture.cost < self.unmapped.cost + 2 * self.noise
         ):
             parts, self.mixture = self.divided(mixture), None
-            if self.explains(parts):
+            if parts and self.explains(parts):
                 self.best = lowest(self.best, parts)
 
     def unmix(self) -> None:
         d, n = self.pilot.d, self.pilot.n
-        if self.linear and self.thorough and n > 4 * d and not self.is_unmixed:
+        if self.frame.usable and self.thorough and n > 4 * d and not self.is_unmixed:
             for fit in (sources, radial) if self.ample else (radial,):
                 # In more columns, a map that loses to the neighbours may yet win with their help.
                 to_beat = (lowest(self.best, self.baseline) if d == 2 else self.best).cost
@@ -156,9 +160,11 @@ class _Contest:
 
     def regress(self) -> None:
         # Of a pair, the screen has seen all that a curve could explain.
-        futile = self.pilot.d == 2 and self.pilot.screen.foretold.max() < _SLIGHT * self.seen
+        futile = self.pilot.d == 2 and self.pilot.screen.foretold.max() < _SLIGHT * min(
+            self.seen, 1.5
+        )
         if self.ample and not self.resolved and not futile:
-            self.best = lowest(self.best, chain(self.pilot))
+            self.best = lowest(self.best, chain(self.pilot, self.frame))
 
     def finished(self) -> Description:
         """No map explained all: let neighbours finish the best one, and try the costly splits."""
@@ -174,7 +180,7 @@ class _Contest:
                 best = lowest(best, self.divided(self.mixture))
         return best
 
-    def divided(self, mixture: Mixture) -> Description:
+    def divided(self, mixture: Mixture) -> Description | None:
         return clusters(
             self.pilot, mixture, partial(describe, k=self.k, depth=max(self.depth, _GROUP) + 1)
         )
@@ -185,5 +191,5 @@ class _Contest:
 
     @cached_property
     def mixture(self) -> Mixture | None:
-        allowed = self.linear and self.ample and self.depth < _SUBCLUSTER
+        allowed = self.frame.usable and self.ample and self.depth < _SUBCLUSTER
         return Mixture(self.pilot) if allowed else None

@@ -10,20 +10,20 @@ from fastknn.estimators.algebra import (
     squared_lengths,
     total,
 )
-from fastknn.estimators.auto.description import Description, marginals
+from fastknn.estimators.auto.description import Description
 from fastknn.estimators.auto.frame import correlation_optimism
 from fastknn.estimators.auto.sample import Sample
 from fastknn.estimators.auto.scores import normal_scores, normal_surprise, scores_resolve
 
 
-def copula(sample: Sample) -> Description:
+def copula(sample: Sample) -> Description | None:
     """Map each column to its normal scores, and whiten those."""
     d, n = sample.d, sample.n
     scores = normal_scores(sample.ranks)
     matrix = inverse_root(moments(scores, scores, True))
     thinnest = max(squared_lengths(matrix).tolist()) ** -0.5
     if thinnest < 2.5 / n:  # ranks cannot tell how much thinner than their own steps it is
-        return marginals(sample)
+        return None
     white, before = product(matrix, scores), normal_surprise(squared_lengths(scores), d)
     del scores
     residual = Sample.of(white, derived=True)

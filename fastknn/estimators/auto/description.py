@@ -1,5 +1,6 @@
 """What every way of describing a sample hands back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from fastknn.estimators.auto.screen import Screen, screen
 from fastknn.jit.compiling import Floats, Integers
 
 Describe = Callable[[Sample], "Description"]
+Extend = Callable[[Sample], "Description | None"]
 Finish = Callable[["Description", int], "Description"]
 
 
@@ -24,14 +26,15 @@ class Description:
     name: str
     local: Floats
     ranks: Integers | None
-    extend: Describe  # applies a map that was fitted on a pilot to the whole sample
+    extend: Extend  # applies a map that was fitted on a pilot to the whole sample, if it can
     variance: float  # to add to that of a mean of independent `local` values
     handicap: float = 0.0  # by how much it must beat the others, since it may be low by chance
     finish: Finish | None = None  # how the dependence that was left has been subtracted
 
     def __post_init__(self) -> None:
         self.value = total(self.local) / len(self.local)
-        self.cost = self.value + self.handicap
+        # Values that float64 barely tells apart may become equal under a map.
+        self.cost = self.value + self.handicap if math.isfinite(self.value) else math.inf
 
     @cached_property
     def screen(self) -> Screen:

@@ -33,8 +33,13 @@ class Links(NamedTuple):
     @staticmethod
     def unfitted(guides: Integers, knots: Floats, slopes: Floats, n: int) -> "Links":
         shape = *slopes.shape[:2], 2, GUIDES
-        most = min(max(knots.shape[2], n // _ROWS_PER_PIECE), 1024)
+        most = max(knots.shape[2], n // _ROWS_PER_PIECE)
         return Links(guides, knots, slopes, np.zeros(shape, np.int64), np.zeros((*shape, most)))
+
+    def lack_knots(self, links: Integers) -> bool:
+        """Whether one of these has a curve with as many knots as its rows allowed."""
+        most = self.counts[:, :, _LOCATION].reshape(-1, GUIDES)[links].max()
+        return bool(2 * most > self.heights.shape[-1])
 
 
 @parallel(grain=1)
@@ -173,7 +178,7 @@ def _bend(curves: Curves, guide: int, weights: Floats, residual: Floats) -> bool
             kept[knot] = (kept[knot // 2] + kept[(knot + 1) // 2]) / 2
         add_multiple(kept[: len(curve)], 1.0, curve)
         counts[_LOCATION, guide] = knots = len(curve)
-        if 2 * knots > min(len(residual) // _ROWS_PER_PIECE, len(kept)):
+        if 2 * knots > len(kept):
             break
         # A curve that bends often needs more knots.
         curve = opposing_curve(places[guide], 2 * knots - 1, residual, weights, False)

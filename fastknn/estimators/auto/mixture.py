@@ -38,7 +38,8 @@ class Mixture:
         self._pilot, self._columns = pilot, drawn_in(pilot.frame.pilot, 0, pilot.n)
         stretch = total(np.log(_REACH * np.cosh(self._columns.ravel()))) / pilot.n
         self._log_volume = pilot.frame.log_volume + stretch
-        seeds = self._columns.take(pilot.lots.argsort()[: min(48 * pilot.d, 256)], axis=1)
+        size = max(min(48 * pilot.d, 256), min(pilot.n // 12, 768))
+        seeds = self._columns.take(pilot.lots.argsort()[:size], axis=1)
         self._rounds_left = _ROUNDS
         self._adopt(_fit(seeds, ward(seeds), 0))
         # What is left to gain is mostly the error of having fitted the seeds alone.

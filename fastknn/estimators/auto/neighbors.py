@@ -53,10 +53,11 @@ def tree(description: Description, k: int) -> Description:
     return description.less(local, 1.5 * _NOISE * (len(pairs) / n) ** 0.5, tree)
 
 
-def forecast(ranks: Integers, rows: Integers) -> float:
+def forecast(description: Description, rows: Integers) -> float:
     """A cautious guess at the total correlation that all the rows would show, from some of them."""
-    d, n = ranks.shape
-    grid = build_grid(_points(ranks.take(rows, axis=1), np.arange(d)))
+    assert description.ranks is not None
+    d, n = description.ranks.shape
+    grid = build_grid(_points(description.ranks.take(rows, axis=1), np.arange(d)))
     distances = ranked_distances(grid, 4, max_norm(), 2)
     nearest, fourth = _surprise(grid, 1, distances, 0, n), _surprise(grid, 4, distances, 1, n)
     fine, coarse = -nearest.mean(), -fourth.mean()

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fastknn.estimators.auto.description import Describe, Description, marginals, variance_of
+from fastknn.estimators.auto.description import Describe, Description, variance_of
 from fastknn.estimators.auto.mixture import (
     FEWEST_ROWS,
     Gaussians,
@@ -34,7 +34,7 @@ def groups(sample: Sample, columns: list[list[int]], describe: Describe) -> Desc
     return Description("groups", local, None, extend, variance, doubt**0.5)
 
 
-def clusters(sample: Sample, mixture: Mixture, describe: Describe) -> Description:
+def clusters(sample: Sample, mixture: Mixture, describe: Describe) -> Description | None:
     """H(X) = H(C) + H(X | C) − H(C | X), for any labels C.
 
     They are drawn from the mixture's posterior, so the last term is known, and a poor mixture only
@@ -45,7 +45,7 @@ def clusters(sample: Sample, mixture: Mixture, describe: Describe) -> Descriptio
     _draw_labels(0, n, sample.frame.columns, mixture.gaussians, sample.lots, labels, local)
     members = [(labels == label).nonzero()[0] for label in range(count)]
     if min(map(len, members)) < FEWEST_ROWS / 2:
-        return marginals(sample)
+        return None
     for rows in members:
         part = describe(sample.take(rows))
         local[rows] += part.local - np.log(len(rows) / n)

@@ -80,17 +80,19 @@ class Sample:
     @property
     def pilot(self) -> "Sample":
         """As many rows as it takes to choose a description and fit it."""
-        return self._subsample or self
+        return self._smaller or self
 
     @cached_property
-    def _subsample(self) -> "Sample | None":
+    def _smaller(self) -> "Sample | None":
         size = max(self._enough(max(3000, 256 * self.d**2)), self.n // 32)
-        if self.n < 2 * size:
-            return None
+        return self.subsample(size) if self.n >= 2 * size else None
+
+    def subsample(self, size: float) -> "Sample":
+        """About so many rows, the same ones in any order. It is its own pilot."""
         rows = np.flatnonzero(self.lots < size / self.n)
-        pilot = Sample.of(self.columns.take(rows[self.lots[rows].argsort()], axis=1))
-        pilot._subsample, pilot.share = None, self.share * pilot.n / self.n
-        return pilot
+        part = self.take(rows[self.lots[rows].argsort()])
+        part._smaller = None
+        return part
 
     @cached_property
     def trial_rows(self) -> Integers:

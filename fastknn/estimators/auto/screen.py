@@ -18,7 +18,7 @@ _CORRELATED, _LOPSIDED, _SWELLING, _PATCHY = range(_TESTS)
 
 class Screen(NamedTuple):
     correlations: Floats  # of the normal scores; then of their sizes, in as many rows and columns
-    foretold: Floats  # roughly what column i says of the location and scale of column j, in nats
+    foretold: Floats  # what column i says of column j's location and scale: nats, but under 0.7
     bend: float  # the most of any column's variance that another explains, and a line does not
     forest: Integers  # (pairs, 2): the strongest dependent pairs that close no loop
     labels: Integers  # the same for any two columns that the forest joins

@@ -5,7 +5,7 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel
 from fastknn.jit.scalars import float_to_bits
 
-_MOST_CLUSTERS = 32
+_MOST_CLUSTERS = 64
 _CLEAR_JUMP = 3.0  # in the cost from one merger to the next
 _ROW_BITS = 1023
 
@@ -15,9 +15,10 @@ def ward(columns: Floats) -> Floats:
     size = columns.shape[1]
     pairs, costs = _merge(columns.copy())
     order = costs.argsort()
-    highest = costs[order[::-1][: min(_MOST_CLUSTERS, size // 8) + 1]]
+    highest = costs[order[::-1][: min(_MOST_CLUSTERS, size // 4) + 1]]
     jumps = highest[:-1] / (highest[1:] + 1e-300)
-    count = 2 + int(np.flatnonzero(jumps >= min(jumps.max(), _CLEAR_JUMP))[-1])
+    clear = np.flatnonzero(jumps > _CLEAR_JUMP)
+    count = 2 + int(clear[-1] if len(clear) else jumps[: len(jumps) // 2].argmax())
     return _members(pairs, order[: size - count])
 
 
