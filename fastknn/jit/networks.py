@@ -1,4 +1,4 @@
-"""Two fixed networks of comparisons on tiles: a rung of a sorting ladder, and a binary search."""
+"""Fixed networks of comparisons on tiles: a rung of a sorting ladder, and searches among cuts."""
 
 from typing import Any
 
@@ -49,7 +49,7 @@ def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any)
 
     Node i is `tree.flat[root + i]`, and has the children 2i and 2i + 1. The nodes stay in
     registers: LLVM turns the indexing of a vector into one permutation where the machine has
-    it. The numbers are written as int32 bits.
+    it. The numbers are written as int32 bits, times eight, to serve as offsets of vectors.
     """
     if not isinstance(depth, types.IntegerLiteral):
         return None
@@ -86,9 +86,7 @@ def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any)
                 # The stray high bit makes this one masked addition; LLVM spends three on adding 1.
                 indices[i] = builder.select(above, builder.add(twice, numbers(0x10001)), twice)
         for place, index in zip(places, indices, strict=True):
-            builder.store(
-                builder.bitcast(builder.and_(index, numbers(255)), floats), place, align=1
-            )
+            _store_times_eight(builder, builder.and_(index, numbers(255)), place)
 
     return types.void(tree, types.intp, depth, values, types.intp), lower
 
@@ -104,6 +102,11 @@ def truncate(typing: Any, values: Any, at: Any, most: Any) -> Any:
         found = builder.load(place, align=1)
         for order, limit in (">", floats([0] * 64)), ("<", floats([most.literal_value] * 64)):
             found = builder.select(builder.fcmp_ordered(order, found, limit), found, limit)
-        builder.store(builder.bitcast(builder.fptosi(found, numbers), floats), place, align=1)
+        _store_times_eight(builder, builder.fptosi(found, numbers), place)
 
     return (types.void(values, types.intp, most), lower) if hasattr(most, "literal_value") else None
+
+
+def _store_times_eight(builder: Any, numbers: Any, place: Any) -> None:
+    offsets = builder.shl(numbers, numbers.type([3] * numbers.type.count))
+    builder.store(builder.bitcast(offsets, place.type.pointee), place, align=1)

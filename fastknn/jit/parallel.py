@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any, cast
 
 import numba
+from numba.extending import overload
 
 from fastknn.jit.compiling import Function, cached_njit
 from fastknn.jit.linking import Kernel
@@ -43,6 +44,14 @@ def threads(workers: int | None) -> Iterator[None]:
         yield
     finally:
         _workers.reset(token)
+
+
+def is_serial() -> bool:
+    """Whether kernels called from here get one thread, as they always do in compiled code."""
+    return _workers.get() == 1
+
+
+overload(is_serial, strict=False)(lambda: lambda: True)
 
 
 def with_team(job: Callable[..., Any], workers: int | None, *arguments: Any) -> Any:

@@ -42,7 +42,7 @@ class _Room(NamedTuple):
     best: Floats  # (BLOCK, k rounded up to whole vectors), ascending
     labels: Integers  # the rows that go with `best`
     ends: Any  # (d, groups, 2, 8): the slabs in which the listed groups' cubes begin and end
-    words: Integers  # (BLOCK, 8): the survivors of each query that has any
+    words: Integers  # (BLOCK, 8): the survivors of each query that is alive
     groups: Integers  # the first query of each eight of which any reaches the block
     alive: Integers  # those that do, as places in that list of groups
     pending: Integers  # the words that are not yet empty
@@ -178,22 +178,22 @@ def _aim(grid: Grid, slabs: Slabs, node: int, block: int, count: int, room: _Roo
 
 @inlined
 def _sieve(slabs: Slabs, block: int, alive: int, room: _Room) -> int:
-    """Intersect each query's slabs. `room.alive` is left with those that have survivors."""
+    """Intersect each query's slabs. `room.alive` is left with their places in the block."""
     d = slabs.origins.shape[1]
-    hits = pending = 0
     for i in range(alive):
         group, lane = room.alive[i] >> 3, room.alive[i] & 7
         inside = full_vector(-1)
         for axis in range(d):
             at, ends = bitmaps_at(slabs, block, axis), axis * _ENDS + 2 * group * LANES + lane
-            before = load(slabs.bitmaps, at + slab_at(room.ends, ends) * LANES)
-            through = load(slabs.bitmaps, at + (slab_at(room.ends, ends + LANES) + 1) * LANES)
+            before = load(slabs.bitmaps, at + slab_at(room.ends, ends))
+            through = load(slabs.bitmaps, at + slab_at(room.ends, ends + LANES) + LANES)
             inside = inside & through & ~before
-        occupied = bits(~(inside == 0))
-        store(room.words, hits * LANES, inside)
-        room.alive[unsigned(hits)] = room.groups[unsigned(group)] + lane
-        pending = append(room.pending, pending, occupied, hits * LANES)
-        hits += occupied != 0
+        store(room.words, i * LANES, inside)
+        room.alive[i] = room.groups[unsigned(group)] + lane
+    pending = 0
+    for i in range(alive):
+        occupied = bits(~(load(room.words, i * LANES) == 0))
+        pending = append(room.pending, pending, occupied, i * LANES)
     return pending
 
 

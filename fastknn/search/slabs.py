@@ -71,7 +71,7 @@ def find_slabs(slabs: Slabs, block: int, axis: int, values: Any, start: int, sto
 
 @inlined
 def slab_at(values: Any, i: int) -> int:
-    """What `find_slabs` left."""
+    """What `find_slabs` left: the offset from `bitmaps_at` to the points before the slab."""
     return np.float32(values[unsigned(i)]).view(np.int32)  # type: ignore[return-value]
 
 
@@ -104,7 +104,7 @@ def _cut_block(
         for slab in range(SLABS + 1):
             store(slabs.bitmaps, at + slab * LANES, full_vector(0))
         for i in range(end - begin):
-            word = at + (slab_at(scaled, i) + 1) * LANES + (i >> 6)
+            word = at + slab_at(scaled, i) + LANES + (i >> 6)
             slabs.bitmaps[unsigned(word)] |= 1 << (i & 63)
         below = full_vector(0)
         for slab in range(SLABS + 1):

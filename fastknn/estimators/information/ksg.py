@@ -10,9 +10,10 @@ import numpy as np
 from fastknn.estimators.information.axes import Axes, subspace
 from fastknn.estimators.special import digamma
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.parallel import is_serial
 from fastknn.jit.scalars import log, unsigned
 from fastknn.jit.team import ALONE
-from fastknn.search.grid import build_small_grid
+from fastknn.search.grid import build_grid
 from fastknn.search.index import (
     build_index,
     counts_within,
@@ -25,6 +26,7 @@ from fastknn.search.line import count_on_line
 from fastknn.search.metric import pair_distance
 
 _SMALL_PAIR = 2048  # rows; beyond, threads gain more
+_LONGEST_CALL = 100_000  # rows; Ctrl-C has to wait for it
 _TABLED = 4096
 _DIGAMMAS = np.r_[-np.inf, 0, np.cumsum(1 / np.arange(1, _TABLED - 1))] - np.euler_gamma
 
@@ -39,8 +41,9 @@ class Counted(NamedTuple):
 def first_ksg(axes: Axes, k: int, theiler: int) -> Counted:
     """ψ(k) + (m − 1)ψ(n_z + 1) − Σ ψ(n_bz + 1), counting strictly within the joint radius."""
     (d, n), blocks = axes.values.shape, len(axes.edges) - 1
-    if d == 2 and n <= _SMALL_PAIR and not theiler and not len(axes.period):
-        return _small_pair(axes, k)
+    most = _LONGEST_CALL if is_serial() else _SMALL_PAIR
+    if d == 2 and n <= most and not theiler and not len(axes.period):
+        return _pair_in_one_call(axes, k)
     points, metric = subspace(axes, 0, axes.edges[-1], theiler)
     radii = radii_of(points, k, metric)
     local = np.full(n, digamma(k))
@@ -56,10 +59,10 @@ def first_ksg(axes: Axes, k: int, theiler: int) -> Counted:
 
 
 @kernel
-def _small_pair(axes: Axes, k: int) -> Counted:
-    """Two open columns in one call, where the steps would cost Python as much as the search."""
+def _pair_in_one_call(axes: Axes, k: int) -> Counted:
+    """Two open columns. Steps in Python would cost time, and keep other threads from the GIL."""
     points, metric = subspace(axes, 0, 2, 0)
-    n, grid = len(points), build_small_grid(points)
+    n, grid = len(points), build_grid(points)
     radii = in_row_order(grid, distances_by_lanes(ALONE, grid, k, metric, 1).reshape(-1))
     local, counts, least = np.full(n, digamma(k)), np.empty(n, np.int64), np.inf
     add_all_rows(local, 1.0, 0)
