@@ -52,7 +52,7 @@ def report(families, cells, samples):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("--held-out", action="store_true", help="use the held-out families")
-    parser.add_argument("--samples", type=int, default=20, help="per family and cell (default 20)")
+    parser.add_argument("--samples", type=int, default=200, help="for each cell (default 200)")
     parser.add_argument(
         "--cell", nargs=2, type=int, action="append", metavar=("N", "D"), help="may be repeated"
     )

@@ -12,9 +12,8 @@ from .held_out import HELD_OUT
 from .peers import best_time
 
 # Rows, columns, samples of each family, and the least ratio wanted.
-CELLS = [(1000, d, 5, 1) for d in (2, 3, 4, 5, 10, 20)] + [
-    (100_000, d, 1, 8) for d in (2, 3, 5, 10)
-]
+CELLS = [(1000, d, 5, 1) for d in (2, 3, 4, 5, 10, 20)]
+CELLS += [(100_000, d, 1, 8) for d in (2, 3, 4, 5, 10)]
 
 
 def ratio(family, n, d, samples):
@@ -25,13 +24,13 @@ def ratio(family, n, d, samples):
     time.sleep(0.1)  # BLAS threads spin for a while after a family's matrix products
     ratios = []
     for x in drawn:
+        fastknn.entropy(x)  # it may have to load a kernel
         ours = best_time(partial(fastknn.entropy, x), n / 500_000 + 0.01)
         ratios.append(best_time(partial(infomeasure.entropy, x, approach="metric"), 0.01) / ours)
     return np.median(ratios)
 
 
 def main():
-    fastknn.warmup(njit=False)
     print("| n, d | median of the 27 | slowest of the 27 | held-out families under the target |")
     print("|---|--:|---|---|")
     for n, d, samples, target in CELLS:

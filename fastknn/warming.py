@@ -41,9 +41,10 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
     entropy(rng.normal(size=(4, 50, 2)), method="clipped", workers=workers)
     for given in None, rng.normal(size=300):
         independence_test(x[:300, 0], y[:300], given=given, n_resamples=19, workers=workers)
-    # Clusters, a funnel and a heavy tail reach every description of the default entropy.
+    # Clusters, a funnel, a heavy tail and curves reach every description of the default entropy.
     x = rng.normal(size=(20_000, 4))
-    for sample in x + 9 * (x[:, :1] > 0), x * np.exp(x[:, :1]), x / rng.random((len(x), 1)):
+    heavy, curved = x / rng.random((len(x), 1)), x + np.square(x[:, :1]) * np.arange(4)
+    for sample in x + 9 * (x[:, :1] > 0), x * np.exp(x[:, :1]), heavy, curved:
         entropy(sample[:1000], workers=workers)
         entropy(sample, workers=workers)
     if njit:

@@ -16,7 +16,7 @@ from fastknn.samples.tables import Table
 from fastknn.samples.ties import Untied, as_it_is
 from fastknn.search.index import choose_metric
 
-_COPIES = 9  # of the sample at the peak, itself included; the chain may take twice as many
+_COPIES = 10  # of the sample at the peak, itself included
 
 
 def default_entropy(table: Table, recipe: Recipe) -> tuple[Untied, AutoEntropy]:

@@ -130,12 +130,8 @@ class _Contest:
 
     def decorrelate(self) -> None:
         if self.pilot.screen.correlated:
-            scored = copula(self.pilot)
-            self.best = lowest(self.best, scored)
-            # Far from a Gaussian, `sources` will do all that whitening could.
-            far = scored is not None and scored.value > self.baseline.cost + self.noise
-            if self.frame.usable and not (far and self.ample):
-                self.best = lowest(self.best, whitened(self.pilot))
+            white = whitened(self.pilot) if self.frame.usable else None
+            self.best = lowest(self.best, copula(self.pilot), white)
 
     def separate(self) -> None:
         """Clusters that stand clearly apart. In the plane, looking costs more than all the maps."""
@@ -160,9 +156,8 @@ class _Contest:
 
     def regress(self) -> None:
         # Of a pair, the screen has seen all that a curve could explain.
-        futile = self.pilot.d == 2 and self.pilot.screen.foretold.max() < _SLIGHT * min(
-            self.seen, 1.5
-        )
+        told = self.pilot.screen.foretold.max()
+        futile = self.pilot.d == 2 and told < _SLIGHT * min(self.seen, 1.5)
         if self.ample and not self.resolved and not futile:
             self.best = lowest(self.best, chain(self.pilot, self.frame))
 
@@ -181,9 +176,8 @@ class _Contest:
         return best
 
     def divided(self, mixture: Mixture) -> Description | None:
-        return clusters(
-            self.pilot, mixture, partial(describe, k=self.k, depth=max(self.depth, _GROUP) + 1)
-        )
+        depth = max(self.depth, _GROUP) + 1
+        return clusters(self.pilot, mixture, partial(describe, k=self.k, depth=depth))
 
     @cached_property
     def unmapped(self) -> Description:

@@ -38,10 +38,14 @@ class Sample:
     @classmethod
     def of(cls, columns: Floats, bounds: Floats = _OPEN, derived: bool = False) -> Self:
         """`bounds` has a (low, high) for each column. `derived` columns carry rounding errors."""
-        ranks, marginals, knots, ties = results = _packed(columns)
-        marginals.view(np.int64).sort()
+        d, n = columns.shape
+        ranks, marginals = np.empty((d, n), np.int32), np.empty((d, n))
+        keys = marginals.view(np.int64)  # each column's keys are read before its values are written
+        knots, ties = _pack_columns(columns, keys), np.empty(d, np.int64)
+        results = ranks, marginals, knots, ties
+        keys.sort()
         read = _read_columns if columns.size > _FEW else serial(_read_columns)
-        read(0, len(columns), columns, bounds, _ROUNDING * derived, results)
+        read(0, d, columns, bounds, _ROUNDING * derived, results)
         for column, count in enumerate(ties.tolist()):
             if count == _UNSORTED:
                 ordered, order = sort_with_order(columns[column])
@@ -49,8 +53,13 @@ class Sample:
         return cls(columns, ranks, marginals, knots, max(ties.tolist()))
 
     def select(self, columns: list[int]) -> "Sample":
-        parts = self.columns, self.ranks, self.marginals, self.knots
-        return Sample(*(part.take(columns, axis=0) for part in parts), share=self.share)  # type: ignore[arg-type, misc]
+        return Sample(
+            self.columns.take(columns, axis=0),
+            self.ranks.take(columns, axis=0),
+            self.marginals.take(columns, axis=0),
+            self.knots.take(columns, axis=0),
+            share=self.share,
+        )
 
     def take(self, rows: Integers) -> "Sample":
         part = Sample.of(self.columns.take(rows, axis=1))
@@ -129,13 +138,12 @@ def knot_ranks(n: int) -> Integers:
 
 
 @kernel
-def _packed(columns: Floats) -> Any:
-    """Room for the results, with sorting keys in the place of the local values."""
+def _pack_columns(columns: Floats, keys: Integers) -> Floats:
+    """Fill the sorting keys, and make room for the knots."""
     d, n = columns.shape
-    marginals, knots = np.empty((d, n)), np.empty((d, len(knot_ranks(n))))
     for column in range(d):
-        pack_keys(0, n, columns[column], marginals[column].view(np.int64))
-    return np.empty((d, n), np.int32), marginals, knots, np.empty(d, np.int64)
+        pack_keys(0, n, columns[column], keys[column])
+    return np.empty((d, len(knot_ranks(n))))
 
 
 @parallel(grain=1)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastknn.estimators.algebra import dot
-from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.compiling import Floats, Integers, portable
+from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import unsigned
 
 NORMAL_ENTROPY = 0.5 * float(np.log(2 * np.pi * np.e))
@@ -20,7 +21,9 @@ def normal_surprise(squared_lengths: Floats, d: int) -> Floats:
 
 def normal_scores(ranks: Integers) -> Floats:
     """Each column made standard normal, in the same order."""
-    return _look_up(score_table(ranks.shape[1]), ranks)
+    scores = np.empty(ranks.shape)
+    _look_up(0, ranks.size, score_table(ranks.shape[1]), ranks.ravel(), scores.ravel())
+    return scores
 
 
 def score_table(n: int) -> Floats:
@@ -34,13 +37,10 @@ def scores_resolve(spread: float, n: int) -> bool:
     return spread > 1.5 / n**0.5
 
 
-@kernel
-def _look_up(table: Floats, ranks: Integers) -> Floats:
-    values = np.empty(ranks.shape)
-    for j in range(len(ranks)):
-        for i in range(ranks.shape[1]):
-            values[j, i] = table[unsigned(ranks[j, i])]
-    return values
+@parallel(grain=32768)
+def _look_up(start: int, stop: int, table: Floats, ranks: Integers, scores: Floats) -> None:
+    for i in range(unsigned(start), unsigned(stop)):
+        scores[i] = table[unsigned(ranks[i])]
 
 
 def _table(n: int) -> Floats:
