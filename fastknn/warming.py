@@ -42,7 +42,7 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
     for given in None, rng.normal(size=300):
         independence_test(x[:300, 0], y[:300], given=given, n_resamples=19, workers=workers)
     # Clusters, a funnel, a heavy tail and curves reach every description of the default entropy.
-    x = rng.normal(size=(20_000, 4))
+    x = rng.normal(size=(60_000, 4))
     heavy, curved = x / rng.random((len(x), 1)), x + np.square(x[:, :1]) * np.arange(4)
     for sample in x + 9 * (x[:, :1] > 0), x * np.exp(x[:, :1]), heavy, curved:
         entropy(sample[:1000], workers=workers)

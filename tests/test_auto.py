@@ -98,7 +98,7 @@ def test_a_very_thin_curve(rng, n, noise):
 
 
 def test_a_wild_value_that_the_pilot_does_not_hold(rng):
-    x, e = rng.normal(size=(2, 20_000))
+    x, e = rng.normal(size=(2, 60_000))
     y = np.r_[1e100, (x**2 + 0.01 * e)[1:]]
     assert entropy(np.c_[x, y]) == pytest.approx(2 * NORMAL_ENTROPY + np.log(0.01), abs=0.15)
 

@@ -18,6 +18,7 @@ from fastknn.estimators.auto.scores import score_table, scores_resolve
 from fastknn.jit.compiling import Floats, Integers, kernel
 
 _AT_ONCE = 8192  # rows of a large sample
+_QUICK_TO_FIT = 50_000  # rows
 _MOST_FITTED = 2**20  # numbers
 
 
@@ -56,9 +57,10 @@ def _fit(sample: Sample, forms: Forms, guides: Integers) -> Description | None:
 
 
 def _extended(sample: Sample, fitted: _Chain) -> Description | None:
+    """Apply the pilot's fit; or fit again on more rows, if that is quick or curves need them."""
     forms, lines, links, chosen, _, rows = fitted
     most = min(sample.n, _MOST_FITTED / sample.d)
-    if 2 * rows < most and links.lack_knots(chosen):
+    if 2 * rows < most and (sample.n <= _QUICK_TO_FIT or links.lack_knots(chosen)):
         larger = sample if most == sample.n else sample.subsample(most)
         finer = _fit(larger, forms, links.guides)
         return finer if larger is sample else finer and finer.extend(sample)
@@ -82,7 +84,8 @@ def _described(sample: Sample, fitted: _Chain, change: Floats, new_ranks: Intege
     optimism = fitted.parameters * (0.75 / sample.n - 0.25 / fitted.rows)
     local, handicap = sample.independent + change + optimism, fitted.parameters / sample.n / 4
     extend = partial(_extended, fitted=fitted)
-    return Description("chain", local, ranks, extend, variance_of(1.5 * handicap), handicap)
+    variance = variance_of(1.5 * handicap) + sample.fit_variance(fitted.parameters, fitted.rows)
+    return Description("chain", local, ranks, extend, variance, handicap)
 
 
 @kernel

@@ -16,7 +16,7 @@ from fastknn.estimators.auto.sample import Sample
 # What part of the sample is being described.
 _WHOLE, _GROUP, _CLUSTER, _SUBCLUSTER = range(4)
 
-_SMALL_CLUSTER = 1000  # rows
+_SMALL_CLUSTER, _LARGE_PART = 1000, 50_000  # rows
 _CURVED = 0.2  # the `Screen.bend` from which curves are likelier than a linear map
 _SLIGHT = 0.1  # of the dependence that neighbours see: a map that explains less changes nothing
 _LITTLE_LEFT = 0.05  # nats
@@ -48,7 +48,7 @@ def _searched(best: Description, rivals: list[Description], sample: Sample, k: i
     """Search all the rows once at most: under the rival for which a trial promises the least."""
     chosen, least = None, best.cost
     for rival in rivals:
-        left = forecast(rival, sample.trial_rows)
+        left = 0.96 * forecast(rival, sample.trial_rows)  # neighbours may overshoot by the rest
         if rival.cost - left < least:
             chosen, least = rival, rival.cost - left
         if left < _LITTLE_LEFT:  # only where a map leaves much may neighbours do better without it
@@ -96,9 +96,10 @@ class _Contest:
         self.pilot, self.k, self.depth = sample.pilot, k, depth
         self.plain, self.baseline, self.best = plain, baseline, plain
         d, n, self.seen = self.pilot.d, self.pilot.n, plain.cost - baseline.cost
-        # Neighbours resolve a pair but for its edges, unless it is very thin. They are not trusted
-        # so far with a part of a sample, since the small errors of many parts add up.
-        self.resolved = d == 2 and depth == _WHOLE and self.seen < math.log(n) / 2 - 2.3
+        # Neighbours resolve a pair but for its edges, unless it is very thin. With a part of a
+        # sample they need many rows, since the small errors of many parts add up.
+        is_trusted = d == 2 and (depth == _WHOLE or sample.n > _LARGE_PART)
+        self.resolved = is_trusted and self.seen < math.log(n) / 2 - 2.3
         self.mappable = n >= d + 4 and not (self.resolved and self.pilot is not sample)
         self.frame = sample.frame
         # In a small cluster with few columns, they also see as much as a costly fit would.

@@ -57,7 +57,7 @@ def _sources(sample: Sample, matrix: Floats) -> Description:
     local = residual.independent + (offset + sample.optimism(angles) + chased)
     missed = 0.4 * min(20 * d / n, 1) ** 4  # with few rows a column, the search may miss a source
     variance = variance_of(0.4 * angles / n + chased) + variance_of(missed)
-    variance += sample.pilot_variance(angles) - sample.surplus
+    variance += sample.fit_variance(angles, sample.pilot.n) - sample.surplus
     extend = partial(_sources, matrix=matrix)
     return Description("sources", local, residual.ranks, extend, variance, angles / n)
 

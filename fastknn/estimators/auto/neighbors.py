@@ -62,9 +62,9 @@ def forecast(description: Description, rows: Integers) -> float:
     nearest, fourth = _surprise(grid, 1, distances, 0, n), _surprise(grid, 4, distances, 1, n)
     fine, coarse = -nearest.mean(), -fourth.mean()
     noise = max(_NOISE, 1.2 * fourth.std()) / grid.size**0.5
-    # What the nearest neighbour adds to the fourth, more rows will add again.
-    growth = max(fine - coarse - 2 * noise, 0)
-    return float(max(coarse - 1.5 * noise, fine + growth - 3 * noise))
+    # The nearest neighbour is twice as noisy. What it adds to the fourth, more rows will add again.
+    growth = max(fine - coarse - 4 * noise, 0)
+    return float(max(coarse - 1.8 * noise, fine + growth - 4 * noise))
 
 
 def total_correlation(ranks: Integers, columns: Integers, k: int) -> Floats:

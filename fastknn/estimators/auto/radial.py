@@ -49,7 +49,8 @@ def _radial(sample: Sample, matrix: Floats, offset: Floats) -> Description:
     white *= root * np.sqrt(root) * np.exp(-logs.columns)
     ranks, handicap = Sample.of(white, derived=True).ranks, parameters / sample.n / 4
     extend = partial(_radial, matrix=matrix, offset=offset)
-    variance = variance_of(handicap) + sample.pilot_variance(parameters) - logs.surplus
+    variance = variance_of(handicap) - logs.surplus
+    variance += sample.fit_variance(parameters, sample.pilot.n)
     return Description("radial", local, ranks, extend, variance, handicap)
 
 

@@ -121,9 +121,9 @@ class Sample:
         """By how much a fit of so many parameters to the pilot flatters the whole sample."""
         return parameters * (1 / self.n - 0.5 / self.pilot.n)
 
-    def pilot_variance(self, parameters: float) -> float:
-        """What such a fit adds to the variance, if sharp edges magnify its errors."""
-        return parameters * (5 / self.pilot.n - 5 / self.n) ** 2
+    def fit_variance(self, parameters: float, rows: int) -> float:
+        """What a fit to only so many rows adds to the variance, if sharp edges magnify errors."""
+        return parameters * (5 / rows - 5 / self.n) ** 2
 
 
 @kernel
