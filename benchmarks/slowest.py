@@ -1,5 +1,9 @@
-"""Time the default entropy beside infomeasure on every family, and name the slowest."""
+"""Time the default entropy beside infomeasure on every family, and name the slowest.
 
+Arguments, if any, choose the numbers of rows.
+"""
+
+import sys
 import time
 from functools import partial
 
@@ -30,10 +34,10 @@ def ratio(family, n, d, samples):
     return np.median(ratios)
 
 
-def main():
+def main(sizes):
     print("| n, d | median of the 27 | slowest of the 27 | held-out families under the target |")
     print("|---|--:|---|---|")
-    for n, d, samples, target in CELLS:
+    for n, d, samples, target in (cell for cell in CELLS if not sizes or cell[0] in sizes):
         known, held_out = (
             {name: ratio(family, n, d, samples) for name, family in families.items()}
             for families in (FAMILIES, HELD_OUT)
@@ -44,4 +48,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main([int(size) for size in sys.argv[1:]])

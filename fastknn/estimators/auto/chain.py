@@ -18,7 +18,7 @@ from fastknn.estimators.auto.scores import score_table, scores_resolve
 from fastknn.jit.compiling import Floats, Integers, kernel
 
 _AT_ONCE = 8192  # rows of a large sample
-_QUICK_TO_FIT = 50_000  # rows
+_QUICK_TO_FIT = 50_000  # rows in all parts together
 _MOST_FITTED = 2**20  # numbers
 
 
@@ -60,7 +60,7 @@ def _extended(sample: Sample, fitted: _Chain) -> Description | None:
     """Apply the pilot's fit; or fit again on more rows, if that is quick or curves need them."""
     forms, lines, links, chosen, _, rows = fitted
     most = min(sample.n, _MOST_FITTED / sample.d)
-    if 2 * rows < most and (sample.n <= _QUICK_TO_FIT or links.lack_knots(chosen)):
+    if 2 * rows < most and (sample.n <= _QUICK_TO_FIT * sample.share or links.lack_knots(chosen)):
         larger = sample if most == sample.n else sample.subsample(most)
         finer = _fit(larger, forms, links.guides)
         return finer if larger is sample else finer and finer.extend(sample)

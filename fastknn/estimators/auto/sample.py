@@ -93,7 +93,7 @@ class Sample:
 
     @cached_property
     def _smaller(self) -> "Sample | None":
-        size = max(self._enough(max(3000, 256 * self.d**2)), self.n // 32)
+        size = max(self._enough(max(3000, 256 * self.d * min(self.d, 8))), self.n // 32)
         return self.subsample(size) if self.n >= 2 * size else None
 
     def subsample(self, size: float) -> "Sample":
