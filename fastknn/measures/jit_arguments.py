@@ -1,5 +1,6 @@
 """Inside users' compiled code, turn arguments of various types into those that our kernels take."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -141,5 +142,5 @@ def seed_of(rng: Any) -> int:
 @portable
 def nats_per_unit(base: Any) -> float:
     """NaN if the base is not valid."""
-    unit = np.log(or_else(base, np.e))
+    unit = np.log(or_else(base, math.e))
     return unit if 0 < abs(unit) < np.inf else np.nan
