@@ -52,6 +52,7 @@ def test_dask_changes_no_bit(serial):
         "threads_per_worker": 2,
         "host": "127.0.0.1",
         "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     }
     with distributed.LocalCluster(**local) as cluster, distributed.Client(cluster) as client:
         np.testing.assert_array_equal(analyses(executor=client.get_executor()), serial)
