@@ -17,8 +17,7 @@ def is_series(axes: Sequence[Axis], strata: Integers) -> bool:
     """Look at ranks and their squares, which also shows changing volatility and chaotic maps."""
     n, more = len(strata), 2 * math.log(max(len(axes), 1))
     for axis in axes:
-        rank = np.empty(n)
-        rank[axis.order] = np.linspace(-1, 1, n)
+        rank = axis.centred_ranks()
         features = np.array([f - stratum_means(f, strata) for f in (rank, rank**2)])
         squares = _lagged_correlations(features, max(1, n // 4)) ** 2 * n
         if squares[0, 0, 0] > _PLAIN_ALARM**2 + more or squares.max() > _OTHER_ALARM**2 + more:

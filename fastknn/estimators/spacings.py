@@ -22,7 +22,6 @@ def spacing_entropy(
     low: float,
     high: float,
     resolution: float,
-    log_shares: Floats,
     local: Floats,
     ranks: Integers,
 ) -> int:
@@ -31,7 +30,8 @@ def spacing_entropy(
     No window counts as narrower than `resolution`. Returns the number of gaps that are 0,
     or n if a whole window is.
     """
-    n, reach = len(ordered), len(log_shares) // 2
+    n, log_shares = len(ordered), _window_shares(len(ordered))
+    reach = len(log_shares) // 2
     # A bound serves as one more sorted value, unless the sample stops well short of it.
     inner = min(_GAPS_TO_A_BOUND, n - 1)
     if ordered[0] - low > ordered[inner] - ordered[0]:
@@ -75,7 +75,7 @@ def surplus_variance(n: int) -> float:
 
 
 @kernel
-def window_shares(n: int) -> Floats:
+def _window_shares(n: int) -> Floats:
     """The mean log probability within 0, 1, 2, ... gaps, up to the widest window."""
     shares = np.empty(_widest(n) + 1)
     shares[0] = shares[1] = digamma(1.0) - digamma(n + 1.0)

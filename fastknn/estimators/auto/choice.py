@@ -33,7 +33,7 @@ def describe(sample: Sample, k: int, depth: int = _WHOLE) -> Description:
 def _extend(winner: Description, sample: Sample, k: int) -> Description:
     """Apply the pilot's winner. All the rows may show more, so neighbours always get a look."""
     plain = marginals(sample)
-    whole = lowest(plain, winner.extend(sample) if winner.extend is not marginals else None)
+    whole = lowest(plain, winner.extend(sample))
     if whole is not plain and whole.ranks is not None:
         whole.screen = winner.screen
     if winner.finish is tree:

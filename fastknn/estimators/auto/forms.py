@@ -10,7 +10,7 @@ import numpy as np
 
 from fastknn.estimators.algebra import eliminate, moments, product, squared_lengths
 from fastknn.estimators.auto.sample import Sample
-from fastknn.estimators.auto.scores import normal_surprise
+from fastknn.estimators.auto.scores import look_up, normal_surprise
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.jit.scalars import log, unsigned
 
@@ -39,8 +39,7 @@ def _as_scores(
     ranks: Integers, table: Floats, order: Integers, start: int, form: Floats, surprises: Floats
 ) -> None:
     for j, column in enumerate(order):
-        for i in range(form.shape[1]):
-            form[j, i] = table[unsigned(ranks[column, unsigned(start + i)])]
+        look_up(0, form.shape[1], table, ranks[column, start:], form[j])
         for i in range(form.shape[1] if j else 0):
             surprises[j - 1, i] = normal_surprise(form[j, i] ** 2, 1)
 

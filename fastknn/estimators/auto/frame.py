@@ -69,10 +69,8 @@ def _measure(knots: Floats, extremes: Floats) -> tuple[Floats, Floats, float, bo
     centre, scale, side = np.empty(d), np.empty(d), max(1, middle // 2)
     log_volume, usable = 0.0, True
     for j in range(d):
-        centre[j], scale[j] = (
-            knots[j, middle],
-            (knots[j, middle + side] - knots[j, middle - side]) / 2,
-        )
+        centre[j] = knots[j, middle]
+        scale[j] = (knots[j, middle + side] - knots[j, middle - side]) / 2
         log_volume += np.log(scale[j])
         usable &= (extremes[j, -1] - extremes[j, 0]) / _LARGEST_VALUE < scale[j]
     return centre, scale, log_volume, usable

@@ -23,11 +23,15 @@ _FEWEST_TURNS, _MOST_TURNS = 5, 15
 _NEWTON_STEPS = 6
 
 
-def whitened(sample: Sample) -> Description:
+def whitened(pilot: Sample) -> Description:
     """Uncorrelated columns, which are independent if they are Gaussian."""
-    residual, offset = _unmix(sample, sample.frame.whitening.matrix)
-    local = residual.independent + offset
-    return Description("whitened", local, residual.ranks, whitened, -sample.surplus)
+    return _whitened(pilot, pilot.frame.whitening.matrix)
+
+
+def _whitened(sample: Sample, matrix: Floats) -> Description:
+    residual, offset = _unmix(sample, matrix)
+    local, extend = residual.independent + offset, partial(_whitened, matrix=matrix)
+    return Description("whitened", local, residual.ranks, extend, -sample.surplus)
 
 
 def sources(pilot: Sample, to_beat: float) -> Description | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastknn.estimators.auto.frame import Frame
 from fastknn.estimators.auto.screen import Screen, screen
-from fastknn.estimators.spacings import spacing_entropy, surplus_variance, window_shares
+from fastknn.estimators.spacings import spacing_entropy, surplus_variance
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.jit.parallel import parallel, serial
 from fastknn.jit.scalars import scramble, unsigned
@@ -167,7 +167,7 @@ def _read_sorted(
     n, (ranks, marginals, knots, ties) = len(ordered), results
     low, high = (bounds[column, 0], bounds[column, 1]) if len(bounds) else (-np.inf, np.inf)
     ties[column] = spacing_entropy(
-        ordered, order, low, high, resolution, window_shares(n), marginals[column], ranks[column]
+        ordered, order, low, high, resolution, marginals[column], ranks[column]
     )
     for knot, rank in enumerate(knot_ranks(n)):
         knots[column, knot] = ordered[rank]

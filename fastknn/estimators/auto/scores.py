@@ -22,7 +22,7 @@ def normal_surprise(squared_lengths: Floats, d: int) -> Floats:
 def normal_scores(ranks: Integers) -> Floats:
     """Each column made standard normal, in the same order."""
     scores = np.empty(ranks.shape)
-    _look_up(0, ranks.size, score_table(ranks.shape[1]), ranks.ravel(), scores.ravel())
+    look_up(0, ranks.size, score_table(ranks.shape[1]), ranks.ravel(), scores.ravel())
     return scores
 
 
@@ -38,7 +38,7 @@ def scores_resolve(spread: float, n: int) -> bool:
 
 
 @parallel(grain=32768)
-def _look_up(start: int, stop: int, table: Floats, ranks: Integers, scores: Floats) -> None:
+def look_up(start: int, stop: int, table: Floats, ranks: Integers, scores: Floats) -> None:
     for i in range(unsigned(start), unsigned(stop)):
         scores[i] = table[unsigned(ranks[i])]
 

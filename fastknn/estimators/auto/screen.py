@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastknn.estimators.algebra import eliminate, moments, total
-from fastknn.estimators.auto.scores import score_table
+from fastknn.estimators.auto.scores import look_up, score_table
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, summing
 from fastknn.jit.scalars import unsigned
 
@@ -90,8 +90,7 @@ def _correlations(ranks: Integers, table: Floats) -> Floats:
     d, n = ranks.shape
     both, mean_size = np.empty((2 * d, n)), -2 * total(table[: n // 2]) / n
     for j in range(d):
-        for i in range(n):
-            both[j, i] = table[unsigned(ranks[j, i])]
+        look_up(0, n, table, ranks[j], both[j])
         for i in range(n):
             both[d + j, i] = abs(both[j, i]) - mean_size
     return moments(both, both, True)
@@ -161,11 +160,8 @@ def _span(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]
             new = j if strengths[j] > strengths[new] else new
         labels[new] = new
         if strengths[new] > 0:
-            labels[new], forest[size, 0], forest[size, 1] = (
-                labels[partners[new]],
-                partners[new],
-                new,
-            )
+            labels[new] = labels[partners[new]]
+            forest[size, 0], forest[size, 1] = partners[new], new
             size += 1
         strengths[new] = -1.0
         for j in range(d):

@@ -23,6 +23,12 @@ class Axis(NamedTuple):
     order: Integers
     period: float = np.inf
 
+    def centred_ranks(self) -> Floats:
+        """From −1 to 1, in row order."""
+        ranks = np.empty(len(self.order))
+        ranks[self.order] = np.linspace(-1, 1, len(ranks))
+        return ranks
+
     def shuffled(self, shuffle: Shuffle) -> "Axis":
         values, order = self.values.take(shuffle.rows), shuffle.inverse.take(self.order)
         return Axis(values, self.ordered, order, self.period)

@@ -21,8 +21,7 @@ def acts_as_codes(levels: Levels, axis: Axis, others: Iterable[Axis]) -> bool:
     place_of_level = np.bincount(in_order, np.arange(n)) / np.bincount(in_order)
     places = place_of_level.argsort().argsort()[levels.codes]
     for other in others:
-        ranks = np.empty(n)
-        ranks[other.order] = np.linspace(-1, 1, n)
+        ranks = other.centred_ranks()
         if _jumps(places, ranks) or _jumps(places, np.abs(ranks)):
             return True
     return False
