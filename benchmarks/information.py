@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 import fastknn
-from fastknn.measures.prepared import information, make_settings, prepare, read_variables, shuffled
+from fastknn.api.prepared import information, make_settings, prepare, read_variables, shuffled
 
 ROWS, DRAWS = 2000, 30
 

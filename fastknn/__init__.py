@@ -3,25 +3,25 @@
 import importlib
 from types import ModuleType
 
-from fastknn.analysis.derivatives import local_sensitivity
-from fastknn.analysis.independence import IndependenceTest, independence_test
-from fastknn.analysis.indices import Sensitivity
+from fastknn.analysis.independence.test import IndependenceTest, independence_test
 from fastknn.analysis.pairwise import pairwise_mi
-from fastknn.analysis.sensitivity import sensitivity
-from fastknn.measures import compiled as _compiled  # noqa: F401 (it registers itself with Numba)
-from fastknn.measures import compiled_information as _compiled_information  # noqa: F401 (likewise)
-from fastknn.measures.conditional import conditional_entropy
-from fastknn.measures.divergence import cross_entropy, kl_divergence
-from fastknn.measures.entropy import entropy
-from fastknn.measures.estimate import Estimate
-from fastknn.measures.generalized import renyi_entropy, tsallis_entropy
-from fastknn.measures.information import (
+from fastknn.analysis.sensitivity.analysis import sensitivity
+from fastknn.analysis.sensitivity.derivatives import local_sensitivity
+from fastknn.analysis.sensitivity.indices import Sensitivity
+from fastknn.api import compiled as _compiled  # noqa: F401 (it registers itself with Numba)
+from fastknn.api import compiled_information as _compiled_information  # noqa: F401 (likewise)
+from fastknn.api.conditional import conditional_entropy
+from fastknn.api.divergence import cross_entropy, kl_divergence
+from fastknn.api.entropy import entropy
+from fastknn.api.estimate import Estimate
+from fastknn.api.generalized import renyi_entropy, tsallis_entropy
+from fastknn.api.information import (
     interaction_information,
     mutual_information,
     total_correlation,
 )
-from fastknn.measures.neighbors import count_within, nearest_neighbors, neighbor_distances
-from fastknn.measures.transfer import transfer_entropy
+from fastknn.api.neighbors import count_within, nearest_neighbors, neighbor_distances
+from fastknn.api.transfer import transfer_entropy
 from fastknn.warming import warmup
 
 __all__ = [

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 import fastknn
+from fastknn.api.named_entropy import without_ties
+from fastknn.api.recipe import make_recipe
+from fastknn.inputs import options
+from fastknn.inputs.faults import check_sample, raise_fault
+from fastknn.inputs.labels import check_alignment
+from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
-from fastknn.measures.named_entropy import without_ties
-from fastknn.measures.recipe import make_recipe
-from fastknn.samples import options
-from fastknn.samples.faults import check_sample, raise_fault
-from fastknn.samples.labels import check_alignment
-from fastknn.samples.tables import Table, as_table
 
 __all__ = ["KozachenkoLeonenkoEntropyEstimator", "entropy", "estimator"]
 

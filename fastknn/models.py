@@ -13,9 +13,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastknn.inputs import options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import parallel, threads
-from fastknn.samples import options
 
 __all__ = ["Ishigami", "P53Mdm2"]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastknn.analysis.indices import Sensitivity
+from fastknn.analysis.sensitivity.indices import Sensitivity
+from fastknn.api.estimate import Estimate
+from fastknn.inputs import options
+from fastknn.inputs.tables import named_columns
 from fastknn.jit.compiling import Floats
-from fastknn.measures.estimate import Estimate
-from fastknn.samples import options
-from fastknn.samples.tables import named_columns
 
 try:
     import matplotlib.pyplot as plt

@@ -5,11 +5,11 @@ from typing import Any
 import numba
 import numpy as np
 
-from fastknn.analysis.independence import independence_test
+from fastknn.analysis.independence.test import independence_test
+from fastknn.api.entropy import entropy
+from fastknn.api.information import mutual_information
+from fastknn.api.neighbors import count_within, nearest_neighbors, neighbor_distances
 from fastknn.jit.compiling import Floats
-from fastknn.measures.entropy import entropy
-from fastknn.measures.information import mutual_information
-from fastknn.measures.neighbors import count_within, nearest_neighbors, neighbor_distances
 
 
 def warmup(*, njit: bool = True, workers: int | None = None) -> None:

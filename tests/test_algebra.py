@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastknn.estimators import algebra
 from fastknn.jit.scalars import exp
+from fastknn.numerics import algebra
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 

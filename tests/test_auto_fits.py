@@ -6,15 +6,15 @@ from scipy import stats
 from scipy.cluster import hierarchy
 
 from benchmarks.families import FAMILIES
-from fastknn.estimators.auto import chain
-from fastknn.estimators.auto.frame import whiten
-from fastknn.estimators.auto.linear import _newton_step, _rotate
-from fastknn.estimators.auto.links import _refit_line
-from fastknn.estimators.auto.mixture import APART, Mixture, _fit, posterior
-from fastknn.estimators.auto.radial import _fit as fit_radial
-from fastknn.estimators.auto.sample import Sample
-from fastknn.estimators.auto.scores import NORMAL_ENTROPY
-from fastknn.estimators.auto.ward import _merge, ward
+from fastknn.estimators.adaptive.maps import chain
+from fastknn.estimators.adaptive.maps.linear import _newton_step, _rotate
+from fastknn.estimators.adaptive.maps.mixture import APART, Mixture, _fit, posterior
+from fastknn.estimators.adaptive.maps.radial import _fit as fit_radial
+from fastknn.estimators.adaptive.maps.regression import _refit_line
+from fastknn.estimators.adaptive.maps.ward import _merge, ward
+from fastknn.estimators.adaptive.sample import Sample
+from fastknn.estimators.adaptive.scaling import whiten
+from fastknn.estimators.adaptive.scores import NORMAL_ENTROPY
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])

@@ -8,13 +8,13 @@ from scipy import stats
 from scipy.sparse import csgraph
 from scipy.special import digamma
 
-from fastknn.estimators.auto.curves import add_curve, locate, opposing_curve
-from fastknn.estimators.auto.links import _vote
-from fastknn.estimators.auto.neighbors import total_correlation
-from fastknn.estimators.auto.sample import Sample
-from fastknn.estimators.auto.scores import normal_scores
-from fastknn.estimators.auto.screen import _CORRELATED, _shapes, _span, _test_pairs
-from fastknn.estimators.auto.slopes import density_slopes
+from fastknn.estimators.adaptive.maps.curves import add_curve, locate, opposing_curve
+from fastknn.estimators.adaptive.maps.regression import _vote
+from fastknn.estimators.adaptive.maps.slopes import density_slopes
+from fastknn.estimators.adaptive.neighbors import total_correlation
+from fastknn.estimators.adaptive.sample import Sample
+from fastknn.estimators.adaptive.scores import normal_scores
+from fastknn.estimators.adaptive.screen import _CORRELATED, _shapes, _span, _test_pairs
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 

@@ -6,8 +6,8 @@ from scipy.special import digamma, ndtri
 from scipy.stats import qmc
 
 from fastknn import mutual_information, total_correlation
-from fastknn.estimators.information.regression import Design
-from fastknn.estimators.information.scores import normal_scores, score_column
+from fastknn.estimators.adaptive.information.regression import Design
+from fastknn.estimators.adaptive.information.scores import normal_scores, score_column
 from fastknn.search.sorting import sort_with_order
 
 ISHIGAMI = [0.384, 0.495, 0.243, 0.0]

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from fastknn import entropy
-from fastknn.estimators.kl import scaled_logs
-from fastknn.estimators.special import digamma
+from fastknn.estimators.classical.kl import scaled_logs
+from fastknn.numerics.special import digamma
 from tests import naive
 
 GAUSSIAN = 0.5 * np.log(2 * np.pi * np.e)

@@ -7,9 +7,9 @@ from scipy.special import digamma
 
 from benchmarks.levels import NULLS, rejection_rate, series
 from fastknn import independence_test, mutual_information
-from fastknn.analysis import null
-from fastknn.analysis.surrogates import Shifts, shuffles
-from fastknn.estimators.information.resampled import resampled_ksg, sorted_lists
+from fastknn.analysis.independence import null
+from fastknn.analysis.independence.surrogates import Shifts, shuffles
+from fastknn.estimators.classical.resampled import resampled_ksg, sorted_lists
 
 
 def naive_ksg(x, y, z, k):

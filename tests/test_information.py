@@ -11,7 +11,7 @@ from scipy.special import digamma
 
 import fastknn
 from fastknn import entropy, mutual_information, total_correlation, transfer_entropy
-from fastknn.measures.prepared import information, make_settings, prepare, read_variables, shuffled
+from fastknn.api.prepared import information, make_settings, prepare, read_variables, shuffled
 from tests import naive
 
 METHODS = ["auto", "ksg", "ksg2", "clipped", "kl"]

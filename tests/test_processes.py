@@ -122,14 +122,14 @@ def install(tmp_path):
 def test_an_upgrade_reaches_cached_callers_ours_and_the_users(install):
     (install / "user.py").write_text(
         "import numba\n"
-        "from fastknn.samples.columns import deviations\n"
+        "from fastknn.numerics.arrays import deviations\n"
         "@numba.njit(cache=True)\n"
         "def spread(x):\n"
         "    return deviations(x, x[0, :0])[0]\n"
     )
     script = """
     import numpy as np, user
-    from fastknn.estimators.kl import scaled_logs
+    from fastknn.estimators.classical.kl import scaled_logs
     values = np.zeros(1)
     scaled_logs(0, 1, values, 1.0, 0.0)
     print(values[0], user.spread(np.ones((3, 1))), len(user.spread.stats.cache_hits))
@@ -138,7 +138,7 @@ def test_an_upgrade_reaches_cached_callers_ours_and_the_users(install):
     assert run(script, **options) == "-inf 1.0 0\n"
     for name, old, new in [
         ("jit/scalars.py", "-np.inf if value == 0", "-5.0 if value == 0"),
-        ("samples/columns.py", "if squares else 1.0", "if squares else 7.0"),
+        ("numerics/arrays.py", "if squares else 1.0", "if squares else 7.0"),
     ]:
         path = install / "fastknn" / name
         path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
@@ -157,7 +157,7 @@ def test_an_install_with_nowhere_to_cache(install):
 
 
 def test_a_large_float32_memory_map_is_read_in_place(rng, tmp_path, monkeypatch):
-    monkeypatch.setattr("fastknn.samples.tables._TOO_LARGE_TO_COPY", 1000)
+    monkeypatch.setattr("fastknn.inputs.tables._TOO_LARGE_TO_COPY", 1000)
     for shape, digits in ((20_000, 3), 9), ((20_000, 2), 1), ((20_000,), 9):
         x = rng.normal(size=shape).round(digits).astype(np.float32)
         np.save(path := tmp_path / f"{shape}.npy", x)

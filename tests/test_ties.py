@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn import datasets
 
 from fastknn import entropy, mutual_information
-from fastknn.samples.grouping import group_rows
+from fastknn.rows.grouping import group_rows
 from tests import naive
 from tests.test_entropy import GAUSSIAN
 

@@ -11,13 +11,9 @@ import numpy as np
 
 from fastknn.analysis.running import Runner, Store, all_pairs, check_running
 from fastknn.analysis.samples import check_single, joined, prepare_unmerged
-from fastknn.estimators.averaging import mean_of
-from fastknn.jit.compiling import Floats
-from fastknn.jit.parallel import threads
-from fastknn.jit.progress import Progress
-from fastknn.measures.estimate import Estimate, with_gaps
-from fastknn.measures.named_information import Settings
-from fastknn.measures.prepared import (
+from fastknn.api.estimate import Estimate, with_gaps
+from fastknn.api.named_information import Settings
+from fastknn.api.prepared import (
     Data,
     Variable,
     information,
@@ -25,11 +21,15 @@ from fastknn.measures.prepared import (
     prepare,
     read_variables,
 )
-from fastknn.measures.reporting import LOWER_BOUND, information_error, listed
-from fastknn.samples import options
-from fastknn.samples.columns import complete_rows
-from fastknn.samples.labels import check_alignment
-from fastknn.samples.tables import named_columns
+from fastknn.api.reporting import LOWER_BOUND, information_error, listed
+from fastknn.inputs import options
+from fastknn.inputs.labels import check_alignment
+from fastknn.inputs.tables import named_columns
+from fastknn.jit.compiling import Floats
+from fastknn.jit.parallel import threads
+from fastknn.jit.progress import Progress
+from fastknn.numerics.arrays import complete_rows
+from fastknn.numerics.averaging import mean_of
 
 _FEW_COPIES = 0.005  # a share of the rows, such as float32 repeats by chance
 

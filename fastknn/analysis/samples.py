@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fastknn.api.named_information import Settings
+from fastknn.api.prepared import Data, Prepared, prepare
+from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats
-from fastknn.measures.named_information import Settings
-from fastknn.measures.prepared import Data, Prepared, prepare
-from fastknn.samples.tables import Table
 
 
 def check_single(data: Data) -> Data:

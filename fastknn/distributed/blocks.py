@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastknn.api.named_entropy import check
+from fastknn.api.recipe import Recipe
 from fastknn.distributed.tasks import Later, each, fetch, later
+from fastknn.inputs.faults import INFINITE, MISSING, TOO_FEW_ROWS, Fault, no_fault, raise_fault
+from fastknn.inputs.options import KEEP
+from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.measures.named_entropy import check
-from fastknn.measures.recipe import Recipe
-from fastknn.samples import columns
-from fastknn.samples.faults import INFINITE, MISSING, TOO_FEW_ROWS, Fault, no_fault, raise_fault
-from fastknn.samples.options import KEEP
-from fastknn.samples.tables import Table, as_table
+from fastknn.numerics import arrays
 
 _ITEMS_PER_PART = 2**23
 _PARTS_FOR_SPEED = 16  # more are made only to keep them small
@@ -66,7 +66,7 @@ def read_sample(x: Any, recipe: Recipe, omit: bool) -> tuple[Sample, Table, int]
         in_a_row = fault.code in (MISSING, INFINITE)
         raise_fault(fault._replace(value=fault.value + first_row) if in_a_row else fault, table)
         first_row += size
-    blocks = each(columns.wrap, each(_as_floats, raw, omit=omit), period=recipe.period)
+    blocks = each(arrays.wrap, each(_as_floats, raw, omit=omit), period=recipe.period)
     return _combine(blocks, surveys, False), table, missing
 
 
@@ -77,7 +77,7 @@ def survey_sample(blocks: list[Later], d: int, weighted: bool) -> Sample:
 
 
 def deviations(sample: Sample, period: Floats) -> Floats:
-    """`columns.deviations` of all the blocks together, in two passes."""
+    """`arrays.deviations` of all the blocks together, in two passes."""
     varies = sample.low < sample.high
     turns = varies & (period < np.inf) if len(period) else np.zeros(sample.d, bool)
     width = np.where(turns, period if len(period) else 0, sample.high - sample.low).clip(1e-308)
@@ -91,7 +91,7 @@ def deviations(sample: Sample, period: Floats) -> Floats:
 def divide(sample: Sample, scales: Floats) -> Sample:
     with_counts = np.append(scales, [1.0] * sample.weighted)
     return sample._replace(
-        blocks=each(columns.divide_columns, sample.blocks, scales=with_counts),
+        blocks=each(arrays.divide_columns, sample.blocks, scales=with_counts),
         low=sample.low / scales,
         high=sample.high / scales,
         pilot=sample.pilot / scales,
@@ -105,24 +105,24 @@ def trim(sample: Sample, box: Floats, period: Floats) -> Sample:
 
 
 def _inside(block: Floats, box: Floats, period: Floats) -> Floats:
-    return block[columns.rows_inside(block, box, period)]
+    return block[arrays.rows_inside(block, box, period)]
 
 
 def _as_floats(block: Any, omit: bool) -> Floats:
     x = as_table(block, "x").values if len(block) else np.empty(block.shape)
-    return columns.take_rows(x, columns.complete_rows(x)) if omit else x
+    return arrays.take_rows(x, arrays.complete_rows(x)) if omit else x
 
 
 def _check(block: Any, seed: int, recipe: Recipe, omit: bool) -> _Survey:
     x = _as_floats(block, omit)
     fault = check(x, recipe._replace(k=0, ties=KEEP)) if len(x) else no_fault()
-    survey = _survey(columns.wrap(x, recipe.period), x.shape[1], seed)
+    survey = _survey(arrays.wrap(x, recipe.period), x.shape[1], seed)
     return survey._replace(given=len(block), fault=fault)
 
 
 def _survey(block: Floats, d: int, seed: int) -> _Survey:
     n = len(block)
-    limits = np.array(columns.ranges(block)) if n else block
+    limits = np.array(arrays.ranges(block)) if n else block
     # Enough for some hundreds a part, and never more than a small share.
     drawn = np.random.default_rng(seed).choice(n, min(512 + n // 4096, (n + 31) // 32))
     return _Survey(n, n, no_fault(), limits[:, :d], block[drawn, :d])

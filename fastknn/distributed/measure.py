@@ -5,19 +5,19 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from fastknn.api.estimate import Estimate, row_notes
+from fastknn.api.named_entropy import rescaled, some_radii_to_entropy
+from fastknn.api.recipe import TRIMMED, Recipe, make_recipe
 from fastknn.distributed.blocks import Sample, deviations, divide, read_sample, trim
 from fastknn.distributed.search import Part, search_parts, settle
 from fastknn.distributed.tasks import each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
-from fastknn.estimators.weights import log_mean_counts
+from fastknn.estimators.classical.weights import log_mean_counts
+from fastknn.inputs import options
+from fastknn.inputs.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault
+from fastknn.inputs.tables import as_table
 from fastknn.jit.compiling import Floats
-from fastknn.measures.estimate import Estimate, row_notes
-from fastknn.measures.named_entropy import rescaled, some_radii_to_entropy
-from fastknn.measures.recipe import TRIMMED, Recipe, make_recipe
-from fastknn.samples import options
-from fastknn.samples.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault
-from fastknn.samples.tables import as_table
-from fastknn.samples.ties import repeats_matter
+from fastknn.rows.ties import repeats_matter
 
 
 def entropy(

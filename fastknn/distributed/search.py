@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.api.recipe import Recipe
 from fastknn.distributed.blocks import Sample
 from fastknn.distributed.partition import partition
 from fastknn.distributed.tasks import Later, each, fetch, keep, later
 from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.measures.recipe import Recipe
-from fastknn.samples.columns import ranges
-from fastknn.samples.ties import count_repeats
+from fastknn.numerics.arrays import ranges
+from fastknn.rows.ties import count_repeats
 from fastknn.search.index import build_index, choose_metric, kth_distances, neighbors_among
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from fastknn.distributed.blocks import Sample
 from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.samples.rounding import is_regular
-from fastknn.samples.tallies import Tally, merge_noise
+from fastknn.rows.rounding import is_regular
+from fastknn.rows.tallies import Tally, merge_noise
 
 _BESIDE = 2  # the rules for ties look this many values to either side of a tied one
 _ENDS = 10  # and tell a lattice from a continuous column by whether it has this many values

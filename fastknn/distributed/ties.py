@@ -5,24 +5,24 @@ from functools import partial
 
 import numpy as np
 
+from fastknn.api.recipe import Recipe
 from fastknn.distributed.blocks import Sample, survey_sample
 from fastknn.distributed.tallies import ColumnTally, tally_columns
 from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
+from fastknn.inputs.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
+from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.measures.recipe import Recipe
-from fastknn.samples.columns import wrap
-from fastknn.samples.copies import (
+from fastknn.numerics.arrays import wrap
+from fastknn.rows.copies import (
     cells_show_copies,
     may_be_copies,
     one_column_shows_copies,
     other_columns_show_copies,
 )
-from fastknn.samples.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
-from fastknn.samples.grouping import group_rows
-from fastknn.samples.rounding import MOST_POINT_MASSES, point_mass, spread_rows, tied_cells
-from fastknn.samples.tables import Table
-from fastknn.samples.tallies import Tally
-from fastknn.samples.ties import heavy_row
+from fastknn.rows.grouping import group_rows
+from fastknn.rows.rounding import MOST_POINT_MASSES, point_mass, spread_rows, tied_cells
+from fastknn.rows.tallies import Tally
+from fastknn.rows.ties import heavy_row
 
 _PRIME = 2**31 - 1
 _ENOUGH_ROWS = 1000

@@ -1,0 +1,184 @@
+"""A statistic on the data and on its surrogates, with all that they share computed once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from fastknn.analysis.independence.surfaces import refitted
+from fastknn.analysis.independence.surrogates import Shifts, Shuffles
+from fastknn.analysis.running import Runner, Store
+from fastknn.api.named_information import KSG, KSG2, Settings
+from fastknn.api.prepared import Variable, information, shuffled
+from fastknn.estimators.adaptive.information.default import FEW_LEVELS, Column, read_blocks
+from fastknn.estimators.adaptive.information.fitted import Block
+from fastknn.estimators.adaptive.information.regression import Design, stratum_means
+from fastknn.estimators.adaptive.information.residuals import residuals
+from fastknn.estimators.classical.axes import Axis
+from fastknn.estimators.classical.resampled import MOST_ROWS, Lists, resampled_ksg, sorted_lists
+from fastknn.estimators.classical.strata import cells
+from fastknn.jit.compiling import Floats, Integers
+from fastknn.numerics.averaging import mean_of
+from fastknn.search.sorting import sort_with_order
+
+_SMALL_PER_TASK = 64
+_ROUNDING = 1e-12
+_SORTING = Lock()
+
+
+@dataclass
+class Statistic:
+    """The information of x, rearranged, with y given z."""
+
+    x: Variable
+    y: Variable
+    z: Variable
+    settings: Settings
+    trend: Floats | None = None  # (d, n): the part of x that z explains, which stays in place
+    _lists: tuple[Lists, Lists] | None = field(default=None, repr=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.x[0].axis.values)
+
+    def __call__(self, rows: Integers) -> Floats:
+        """One value for each permutation."""
+        if not self._fits_lanes():
+            return np.array([mean_of(self._local(permutation)) for permutation in rows])
+        with _SORTING:  # by whichever process runs the tasks, since the lists are large to send
+            self._lists = self._lists or (
+                sorted_lists(self._values([*self.y, *self.z])),
+                sorted_lists(self._values(self.z)),
+            )
+        x = self._values(self.x)
+        trend = np.zeros_like(x) if self.trend is None else self.trend
+        return resampled_ksg(x, rows, trend, *self._lists, self.settings.k)
+
+    def _fits_lanes(self) -> bool:
+        method, columns = self.settings.method, [*self.x, *self.y, *self.z]
+        return (
+            (method == KSG or (method == KSG2 and len(self.z) > 0))
+            and self.size <= MOST_ROWS
+            and not self.settings.theiler
+            and all(column.varies and column.axis.period == np.inf for column in columns)
+        )
+
+    def _values(self, variable: Variable) -> Floats:
+        return np.array([column.axis.values for column in variable]).reshape(-1, self.size)
+
+    def _local(self, rows: Integers) -> Floats:
+        x = shuffled(self.x, rows)
+        for j, smooth in enumerate([] if self.trend is None else self.trend):
+            values = x[j].axis.values + (smooth - smooth[rows])
+            x[j] = Column(Axis(values, *sort_with_order(values), x[j].axis.period))
+        return information([x, self.y], self.z, self.settings).local
+
+
+def default_statistic(
+    x: Variable, y: Variable, z: Variable, settings: Settings, z_values: Floats | None = None
+) -> Statistic:
+    """What the default method comes to when it finds nothing to fit between x and y.
+
+    That is KSG on the normal scores of what z leaves unexplained; or for labels alone, counting.
+    With z as it came, in `z_values`, the fit is a closer one: see `_unspread` and `refitted`.
+    """
+    blocks = read_blocks([x, y, z], settings.k, 2, FEW_LEVELS)
+    if not any(block.continuous for block in blocks):
+        return Statistic(x, y, z, settings)
+    if not (blocks[2].continuous or blocks[2].labels) and len(y) < len(x):
+        blocks[:2] = blocks[1::-1]  # the narrower is quicker to move
+    order = [blocks[2], *blocks[:2]]
+    design = _design(
+        [column for block in order for column in block.continuous], blocks[2], settings
+    )
+    variables: list[list[Column]] = []
+    given: list[int] = []
+    start = 0
+    for block in order:
+        stop = start + len(block.continuous)
+        left = residuals(design, range(start, stop), given, remember=True)
+        if not variables:
+            given = list(left)
+            if z_values is not None:
+                design = _unspread(design, z, z_values, settings)
+        elif z_values is not None and len(given) > 1 and not blocks[2].labels:
+            near = np.stack([design.columns[j].axis.values for j in given], axis=1)
+            for j, residual in left.items():
+                axis = refitted(residual.axis, design.columns[j].axis.values, near)
+                left[j] = residual._replace(axis=axis)
+        axes = block.axes(list(left.values()))
+        variables.append([Column(axis) for axis in axes])
+        start = stop
+    if not all(variables[1:]):  # z determines a side, which leaves nothing to share
+        return Statistic([constant(len(x[0].axis.values))], y, z, settings)
+    return Statistic(variables[1], variables[2], variables[0], settings._replace(method=KSG))
+
+
+def _unspread(design: Design, z: Variable, values: Floats, settings: Settings) -> Design:
+    """A fit on spread ties would leave the same spreading noise in both x and y."""
+    columns = list(design.columns)
+    for column, own in zip(z, values.T, strict=True):
+        for at, scored in enumerate(design.columns):
+            if scored is column.scored and len(distinct := np.unique(own)) < len(own):
+                ties = distinct.searchsorted(own)
+                scaled = own / np.abs(own).max()
+                axis = scored.axis._replace(values=(scaled - scaled.mean()) / scaled.std())
+                scores = stratum_means(scored.score_axis.values, ties)
+                score_axis = scored.score_axis._replace(values=scores)
+                ranks = stratum_means(scored.ranks.astype(float), ties).astype(scored.ranks.dtype)
+                columns[at] = scored._replace(axis=axis, score_axis=score_axis, ranks=ranks)
+    if all(new is old for new, old in zip(columns, design.columns, strict=True)):
+        return design
+    return Design(columns, design.strata, 1 + settings.theiler)
+
+
+def trend_of(x: Variable, scored: Variable, z: Block, settings: Settings) -> Floats:
+    """A smooth fit of x on z. `scored` is x as the default method reads it."""
+    trend = np.zeros((len(x), len(x[0].axis.values)))
+    if not z.continuous and not z.labels:
+        return trend
+    predictors = np.arange(len(z.continuous))
+    for smooth, column, reading in zip(trend, x, scored, strict=True):
+        is_few = reading.levels and reading.levels.size <= FEW_LEVELS
+        if reading.scored and not is_few and column.axis.period == np.inf:
+            design = _design([*z.continuous, reading.scored], z, settings)
+            values = column.axis.values
+            if z.continuous:
+                smooth += design.predict(design.fit(values[design.rows], predictors), predictors)
+            if design.strata is not None:
+                smooth += stratum_means(values - smooth, design.strata)
+    return trend
+
+
+def constant(n: int) -> Column:
+    return Column(Axis(np.zeros(n), np.zeros(n), np.arange(n, dtype=np.int32)))
+
+
+def split(n_resamples: int, rows: int) -> list[range]:
+    """Number 0, the data itself, and the surrogates, in tasks of a fraction of a second."""
+    size = _SMALL_PER_TASK if rows <= MOST_ROWS else 1
+    return [range(at, min(at + size, n_resamples + 1)) for at in range(0, n_resamples + 1, size)]
+
+
+def resample(
+    statistic: Statistic, surrogates: Shuffles | Shifts, tasks: Sequence[range], runner: Runner
+) -> tuple[float, Floats]:
+    """The statistic of the data, and those of the surrogates."""
+    store = {"statistic": statistic, "surrogates": surrogates}
+    values = np.concatenate(runner.map(_evaluate, store, tasks, statistic.size, lambda _: store))
+    return float(values[0]), values[1:]
+
+
+def pvalue_of(observed: float, null: Floats) -> float:
+    """The data counts as one of its surrogates, and so does a value that only rounding lowers."""
+    return (1 + int(np.count_nonzero(null >= observed - _ROUNDING))) / (1 + len(null))
+
+
+def _evaluate(store: Store, numbers: range) -> Any:
+    return store["statistic"](store["surrogates"].rows(numbers))
+
+
+def _design(columns: Sequence[Any], z: Block, settings: Settings) -> Design:
+    return Design(columns, cells(z.labels) if z.labels else None, 1 + settings.theiler)

@@ -1,0 +1,138 @@
+"""The information that sets of inputs carry about the outputs, each set estimated once."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.analysis.independence.null import (
+    Statistic,
+    default_statistic,
+    pvalue_of,
+    resample,
+    split,
+)
+from fastknn.analysis.independence.surrogates import shuffles
+from fastknn.analysis.running import Runner, Store
+from fastknn.api.named_information import AUTO, CLIPPED, KL, Settings, subspace_entropies
+from fastknn.api.prepared import Prepared, Variable, information
+from fastknn.api.reporting import information_error
+from fastknn.estimators.classical.axes import stack
+from fastknn.estimators.classical.result import Information, nears_ceiling
+from fastknn.jit.compiling import Floats
+from fastknn.jit.progress import Progress
+from fastknn.numerics.averaging import mean_of
+from fastknn.rows.grouping import Copies
+
+Members = tuple[int, ...]
+# Without an interaction, its estimate lies 1.05 to 1.15 standard errors from 0 (root mean square).
+_UNSEEN_SCATTER = 1.1
+
+
+class Value(NamedTuple):
+    value: float
+    stderr: float
+    pvalue: float = np.nan
+
+
+class Term(NamedTuple):
+    joint: Value
+    lower_bound: bool
+    interaction: Value | None  # of a pair
+    local: Floats | None  # of a single input, for its interactions
+
+
+class _Outputs(NamedTuple):
+    variable: Variable
+    entropies: Floats | None  # local values, if the method is a sum of entropies
+    copies: Copies
+    settings: Settings
+
+
+def estimate_terms(
+    sample: Prepared,
+    sets: Sequence[Members],
+    settings: Settings,
+    n_resamples: int,
+    runner: Runner,
+    replicates: Sequence[Prepared] = (),
+) -> dict[Members, Term]:
+    """`sets` starts with every single input. A set takes one step of progress, or two if tested.
+
+    `replicates` have the same inputs and other outputs. Estimates are averaged over them too.
+    """
+    inputs = sample.variables[0]
+    store: dict[object, object] = dict(enumerate(inputs))
+    store["outputs"] = [_outputs_of(each, settings) for each in (sample, *replicates)]
+
+    terms = runner.map(_estimate, store, sets[: len(inputs)], sample.size, _needs)
+    store |= {("local", j): term.local for j, term in enumerate(terms)}
+    terms += runner.map(_estimate, store, sets[len(inputs) :], sample.size, _needs)
+    if n_resamples:
+        test = partial(_test, n_resamples, 1 if runner.executor else runner.workers)
+        pvalues = runner.map(test, store, sets, None, _needs)
+        terms = [_with_pvalue(*both) for both in zip(terms, pvalues, strict=True)]
+    return dict(zip(sets, terms, strict=True))
+
+
+def _outputs_of(sample: Prepared, settings: Settings) -> _Outputs:
+    varying = [column for column in sample.variables[1] if column.varies]
+    is_sum = settings.method in (CLIPPED, KL) and varying and not len(sample.copies.firsts)
+    entropies = _entropies(varying, settings) if is_sum else None
+    return _Outputs(sample.variables[1], entropies, sample.copies, settings)
+
+
+def _needs(members: Members) -> list[object]:
+    return ["outputs", *members, *(("local", j) for j in members if len(members) == 2)]
+
+
+def _estimate(store: Store, members: Members) -> Term:
+    outputs: _Outputs = store["outputs"][0]
+    each = [_information([store[j] for j in members], run) for run in store["outputs"]]
+    local = np.mean([one.local for one in each], axis=0)
+    lower_bound = any(one.lower_bound for one in each)
+
+    def summed(values: Floats) -> Value:
+        return Value(mean_of(values), information_error(values, outputs.copies.groups))
+
+    interaction = None
+    if len(members) == 2:
+        one, other = sorted((store["local", j] for j in members), key=mean_of)
+        # Once one input has determined the outputs, all that the other says is overlap.
+        interaction = summed(one if np.isinf(other[0]) else one + other - local)
+    return Term(summed(local), lower_bound, interaction, local if len(members) == 1 else None)
+
+
+def _information(inputs: Variable, outputs: _Outputs) -> Information:
+    varying, settings = [column for column in inputs if column.varies], outputs.settings
+    if outputs.entropies is None or not varying:
+        return information([inputs, outputs.variable], [], settings, outputs.copies)
+    together = [*varying, *(column for column in outputs.variable if column.varies)]
+    local = _entropies(varying, settings) + outputs.entropies - _entropies(together, settings)
+    return Information(local, nears_ceiling(mean_of(local), len(local), settings.k))
+
+
+def _entropies(variable: Variable, settings: Settings) -> Floats:
+    axes = stack([[column.axis for column in variable]], [])
+    return subspace_entropies(axes, 0, len(variable), settings.method, settings.k, settings.theiler)
+
+
+def _test(n_resamples: int, workers: int | None, store: Store, members: Members) -> float:
+    """As `independence_test` with shuffles."""
+    x, (y, _, _, settings) = [store[j] for j in members], store["outputs"][0]
+    statistic = (default_statistic if settings.method == AUTO else Statistic)(x, y, [], settings)
+    scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), settings.seed)
+    tasks = split(n_resamples, statistic.size)
+    with Progress(len(tasks), "resamples", False) as hidden:
+        return pvalue_of(*resample(statistic, scheme, tasks, Runner(hidden, None, workers)))
+
+
+def _with_pvalue(term: Term, pvalue: float) -> Term:
+    """No shuffle removes an interaction and leaves the single indices, so its test is by stderr."""
+    if (interaction := term.interaction) is not None:
+        size, stderr = abs(interaction.value), _UNSEEN_SCATTER * interaction.stderr
+        two_sided = math.erfc(size / stderr / math.sqrt(2)) if stderr > 0 else float(size == 0)
+        interaction = interaction._replace(pvalue=two_sided)
+    return term._replace(joint=term.joint._replace(pvalue=pvalue), interaction=interaction)

@@ -1,0 +1,230 @@
+"""The named entropy estimators from end to end, for Python and for compiled code alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastknn.api.recipe import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe
+from fastknn.estimators.classical.clipped import Support, radii_to_clipped
+from fastknn.estimators.classical.kl import radii_to_kl
+from fastknn.estimators.classical.weights import weigh_copies
+from fastknn.inputs.faults import (
+    ALL_TRIMMED,
+    INSEPARABLE,
+    NONE,
+    OUTSIDE_BOUNDS,
+    TOO_FEW_DISTINCT,
+    Fault,
+    check_sample,
+)
+from fastknn.inputs.options import RAISE, SPREAD
+from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.jit.parallel import parallel
+from fastknn.jit.team import Team
+from fastknn.numerics.arrays import (
+    deviations,
+    divide_columns,
+    put_rows,
+    ranges,
+    rows_inside,
+    take_rows,
+    wrap,
+)
+from fastknn.numerics.averaging import mean_of
+from fastknn.rows.grouping import Copies
+from fastknn.rows.ties import Untied, as_it_is, first_tie, looks_tied, untie
+from fastknn.search.grid import Grid, build_small_grid, extent, root_of
+from fastknn.search.index import (
+    build_index,
+    choose_metric,
+    distances_by_lanes,
+    in_row_order,
+    kth_distances,
+    radii_of,
+    suits_lanes,
+)
+from fastknn.search.metric import Metric
+
+
+class Outcome(NamedTuple):
+    sample: Untied  # what was searched, and the fault if there is no value
+    value: float
+    local: Floats  # in row order, if asked for
+
+
+@portable
+def named_entropy(x: Floats, recipe: Recipe, with_local: bool) -> Outcome:
+    sample = as_it_is(x, check(x, recipe))
+    if sample.fault.code:
+        return Outcome(sample, np.nan, np.empty(0))
+    x = wrap(x, recipe.period)
+    # Ties mostly show in the index, so the sample is tried as it is before any column is sorted.
+    wary = recipe.ties == SPREAD
+    while True:
+        value, local = _estimate(x, sample.copies, recipe, wary, with_local)
+        if not wary or len(local) and value != -np.inf:
+            break
+        sample, wary = without_ties(x, recipe), False
+        if sample.fault.code:
+            return Outcome(sample, np.nan, np.empty(0))
+        x = sample.x
+    if np.isnan(value) or value == -np.inf and recipe.ties == SPREAD:
+        fault = Fault(ALL_TRIMMED if np.isnan(value) else INSEPARABLE, 0, 0.0)
+        return Outcome(as_it_is(x, fault), np.nan, np.empty(0))
+    return Outcome(sample, value, local)
+
+
+@kernel
+def value_or_nan(x: Floats, recipe: Recipe) -> float:
+    return named_entropy(x, recipe, False).value
+
+
+@parallel(grain=1)
+def estimate_frames(start: int, stop: int, frames: Floats, recipe: Recipe, values: Floats) -> None:
+    for frame in range(start, stop):
+        values[frame] = value_or_nan(frames[frame], recipe)
+
+
+def is_small(x: Floats, recipe: Recipe) -> bool:
+    """Whether the steps of `named_entropy` would cost Python about as much as the search."""
+    plain = not recipe.rescale and recipe.ties != RAISE and recipe.support != TRIMMED
+    return plain and x.shape[1] > 1 and suits_lanes(*x.shape)
+
+
+@kernel
+def small_entropy(team: Team, x: Floats, recipe: Recipe) -> float:
+    """The usual way through `named_entropy`, in one call. Not finite if more has to be done.
+
+    It leaves out whatever is rarely needed, which would double the wait for a first result.
+    """
+    if _check_values(x, recipe).code:
+        return np.nan
+    points = wrap(x, recipe.period)
+    grid = build_small_grid(points)
+    if recipe.ties == SPREAD and looks_tied(grid):
+        return np.nan
+    metric = choose_metric(points, recipe.p, recipe.period, 0)
+    local = distances_by_lanes(team, grid, recipe.k, metric, 1).reshape(-1)
+    radii_to_entropy(local, grid, recipe, 0.0)
+    return mean_of(local)
+
+
+@portable
+def check(x: Floats, recipe: Recipe) -> Fault:
+    fault = _check_values(x, recipe)
+    return first_tie(x) if fault.code == NONE and recipe.ties == RAISE else fault
+
+
+@portable
+def _check_values(x: Floats, recipe: Recipe) -> Fault:
+    fault = check_sample(x, recipe.k + 1)
+    if fault.code == NONE and recipe.support == KNOWN:
+        low, high = ranges(x)
+        for column in range(x.shape[1]):
+            if low[column] < recipe.low[column]:
+                return Fault(OUTSIDE_BOUNDS, column, low[column])
+            if high[column] > recipe.high[column]:
+                return Fault(OUTSIDE_BOUNDS, column, high[column])
+    return fault
+
+
+@portable
+def without_ties(x: Floats, recipe: Recipe) -> Untied:
+    sample = untie(x, recipe.low, recipe.high, recipe.seed)
+    if len(sample.x) <= recipe.k:
+        return as_it_is(x, Fault(TOO_FEW_DISTINCT, 0, float(len(sample.x))))
+    return Untied(sample.fault, wrap(sample.x, recipe.period), sample.copies, sample.spread)
+
+
+@portable
+def _estimate(
+    x: Floats, copies: Copies, recipe: Recipe, wary: bool, with_local: bool
+) -> tuple[float, Floats]:
+    """The value and the local values; which are empty if `wary` and the sample looks tied."""
+    log_scale = 0.0
+    if recipe.rescale:
+        scales = deviations(x, recipe.period)
+        x, (recipe, log_scale) = divide_columns(x, scales), rescaled(recipe, scales)
+    metric = choose_metric(x, recipe.p, recipe.period, 0)
+    index = build_index(x, metric, with_local or len(copies.counts) > 0)
+    if wary and looks_tied(index):
+        return np.nan, np.empty(0)
+    if recipe.support == TRIMMED:
+        local = _trimmed(x, _box_of(index), recipe, metric, log_scale)
+        value = mean_of(local)
+    else:
+        local = kth_distances(index, recipe.k, metric)
+        radii_to_entropy(local, index, recipe, log_scale)
+        value = mean_of(local)
+        local = in_row_order(index, local) if with_local or len(copies.counts) else local
+    if len(copies.counts):
+        local = weigh_copies(local, x, copies.counts, copies.groups, recipe.k, metric)
+        value = mean_of(local)
+    return value, local
+
+
+@portable
+def _trimmed(x: Floats, box: Floats, recipe: Recipe, metric: Metric, offset: float) -> Floats:
+    """The rows that define the box are no fair draws from it: they leave the sample, as NaN."""
+    rows = rows_inside(x, box, recipe.period)
+    if len(rows) <= recipe.k:
+        return np.full(len(x), np.nan)
+    inside = take_rows(x, rows)
+    local = radii_of(inside, recipe.k, metric)
+    some_radii_to_entropy(local, inside, len(rows), box, recipe, offset)
+    return put_rows(local, rows, len(x))
+
+
+@portable
+def radii_to_entropy(radii: Floats, index: Grid, recipe: Recipe, offset: float) -> None:
+    some_radii_to_entropy(radii, index.points, index.size, _box_of(index), recipe, offset)
+
+
+@portable
+def some_radii_to_entropy(
+    radii: Floats, points: Floats, n: int, box: Floats, recipe: Recipe, offset: float
+) -> None:
+    """For some of the n points whose low and high corner are the rows of `box`, in place."""
+    if recipe.support == UNBOUNDED and not len(recipe.period):
+        radii_to_kl(radii, n, points.shape[1], recipe.k, recipe.p, offset)
+    else:
+        radii_to_clipped(radii, points, n, recipe.k, _support(box, n, recipe), offset)
+
+
+@kernel
+def rescaled(recipe: Recipe, scales: Floats) -> tuple[Recipe, float]:
+    low, high, period = recipe.low.copy(), recipe.high.copy(), recipe.period.copy()
+    log_scale = 0.0
+    for column in range(len(scales)):
+        low[column] /= scales[column]
+        high[column] /= scales[column]
+        if len(period):
+            period[column] /= scales[column]
+        log_scale += np.log(scales[column])
+    k, p, support, _, _, _, rescale, ties, seed = recipe
+    return Recipe(k, p, support, low, high, period, rescale, ties, seed), log_scale
+
+
+@kernel
+def _box_of(index: Grid) -> Floats:
+    box = np.empty((2, index.points.shape[1]))
+    for axis in range(index.points.shape[1]):
+        box[0, axis], box[1, axis] = index.points[0, 0], index.points[index.size - 1, 0]
+        if index.cells:
+            box[0, axis], box[1, axis] = extent(index, root_of(index), axis)
+    return box
+
+
+@kernel
+def _support(box: Floats, n: int, recipe: Recipe) -> Support:
+    d = box.shape[1]
+    low, high, widest = np.empty(d), np.empty(d), np.empty(d)
+    for axis in range(d):
+        widest[axis] = recipe.period[axis] if len(recipe.period) else np.inf
+        low[axis], high[axis] = recipe.low[axis], recipe.high[axis]
+        if widest[axis] == np.inf and (recipe.support == WIDENED or recipe.support == TRIMMED):
+            least, most = box[0, axis], box[1, axis]
+            # The expected gap between a uniform sample's extremes and the ends of its support.
+            margin = (most - least) / (n - 1) if recipe.support == WIDENED else 0.0
+            low[axis], high[axis] = least - margin, most + margin
+    return Support(low, high, widest)

@@ -1,0 +1,242 @@
+"""Prepare variables once, then estimate the information between any of them, again and again.
+
+    settings = make_settings(k=4, method="auto")
+    data = read_variables({"x": x, "y": y})
+    sample = prepare(data, settings)
+    x, y = sample.variables
+    information([x, y], [], settings, sample.copies)
+    information([shuffled(x, rows), y], [], settings)
+
+A variable is a list of columns, so `x + y` is the two taken jointly, and `x[:1]` is a part. Nothing
+here is changed by an estimate, so variables may be shared among threads, and pickled.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastknn.api.named_information import (
+    AUTO,
+    CLIPPED,
+    KL,
+    METHODS,
+    Settings,
+    check,
+    check_untied,
+    named_information,
+    scaled_axes,
+    with_copies,
+)
+from fastknn.estimators.adaptive.information.default import Column, default_information
+from fastknn.estimators.adaptive.information.scores import score_column
+from fastknn.estimators.classical.axes import Axis, Shuffle, stack
+from fastknn.estimators.classical.result import Information
+from fastknn.estimators.classical.strata import find_levels
+from fastknn.inputs import options
+from fastknn.inputs.capacity import check_capacity
+from fastknn.inputs.faults import Fault, raise_fault
+from fastknn.inputs.labels import as_labelled_table, check_alignment
+from fastknn.inputs.tables import Table
+from fastknn.jit.compiling import Floats, Integers
+from fastknn.numerics.arrays import complete_rows, take_rows, wrap
+from fastknn.rows.grouping import Copies, group_rows
+from fastknn.rows.joint import Joint, sort_and_untie, spread_columns
+from fastknn.rows.tallies import Tally, tally
+
+Variable = Sequence[Column]
+_PEAK_COPIES = (8, 15)  # memory over that of the data: for a named method, and for the default
+_LEAST_MEETINGS = 10  # pairs of rows that chance would put in one cell
+_LEAST_RECURRING = 0.5  # of a column's values
+
+
+def make_settings(
+    k: Any = 4,
+    method: Any = "auto",
+    *,
+    theiler: Any = 0,
+    rescale: Any = None,
+    ties: Any = "spread",
+    rng: Any = None,
+) -> Settings:
+    """Check the options, alone and together."""
+    settings = Settings(
+        options.one_of(method, "method", METHODS),
+        options.whole_number(k, "k"),
+        options.whole_number(theiler, "theiler", 0),
+        rescale is None or bool(rescale),
+        options.one_of(ties, "ties", options.TIES),
+        options.seed_of(rng),
+    )
+    if settings.method == AUTO and (ties == "keep" or not settings.rescale):
+        option = "ties='keep'" if ties == "keep" else "rescale=False"
+        raise ValueError(f"{option} belongs to a named method: use method='ksg'")
+    return settings
+
+
+class Data(NamedTuple):
+    """Variables with equally many rows. A table may still be a batch, or have missing values."""
+
+    tables: list[Table]
+    is_label: list[bool]  # for every column of every table
+    period: Floats  # likewise, or empty
+
+    def locate(self, column: int) -> tuple[Table, int]:
+        for table in self.tables:
+            if column < table.values.shape[-1]:
+                break
+            column -= table.values.shape[-1]
+        return table, column
+
+    def spans(self) -> list[slice]:
+        """Where the columns of each table are, among all."""
+        edges = [0, *accumulate(table.values.shape[-1] for table in self.tables)]
+        return [slice(first, last) for first, last in pairwise(edges)]
+
+    def describe(self, column: int) -> str:
+        return Table.describe(*self.locate(column))
+
+
+def read_variables(variables: dict[str, Any], period: Any = None) -> Data:
+    """`variables` maps argument names to what users passed. `period` runs over all columns."""
+    check_alignment(variables)
+    tables, is_label = [], []
+    for name, variable in variables.items():
+        table, labels = as_labelled_table(variable, name)
+        tables.append(table)
+        is_label += labels
+        rows, first_rows = table.values.shape[-2], tables[0].values.shape[-2]
+        if rows != first_rows:
+            raise ValueError(
+                f"{name} has {rows} rows, but {tables[0].argument} has {first_rows}: "
+                "rows are samples, and must pair up"
+            )
+    periods = options.check_period(period, len(is_label))
+    if len(periods):
+        periods[is_label] = np.inf
+    return Data(tables, is_label, periods)
+
+
+class Prepared(NamedTuple):
+    data: Data
+    variables: list[list[Column]]  # one for each table
+    size: int  # the rows of each column: those used, less the copies
+    rows: Integers | None  # the input rows that were used, or None for all
+    copies: Copies  # among those rows; its arrays are empty if there are none
+    levels: Integers  # for every column, how many values it had before ties were spread
+
+
+def prepare(data: Data, settings: Settings, omit: bool = False) -> Prepared:
+    """Check one sample, merge its copied rows, spread its ties, and sort and score its columns."""
+    first, copies = data.tables[0], _PEAK_COPIES[settings.method == AUTO]
+    check_capacity(first.argument, len(first.values), len(data.is_label), copies)
+    x, rows = np.concatenate([table.values for table in data.tables], axis=1), None
+    if omit and len(complete := complete_rows(x)) < len(x):
+        x, rows = take_rows(x, complete), complete
+    if not (fault := check(x, settings)).code:
+        sample = sort_and_untie(x, data.period, settings.ties, settings.seed)
+        if settings.method == AUTO and len(sample.copies.firsts) and _fills_table(sample):
+            sample = _unmerged(x, data.period, settings)
+        fault = check_untied(sample, settings)
+    if fault.code:
+        table, column = data.locate(fault.column)
+        table = table if rows is None else table.without_missing(table.values[rows])
+        raise_fault(Fault(fault.code, column, fault.value), table)
+
+    columns = iter(_columns(sample, data, settings))
+    variables = [[next(columns) for _ in range(table.values.shape[1])] for table in data.tables]
+    return Prepared(data, variables, len(sample.x), rows, sample.copies, sample.levels)
+
+
+def information(
+    blocks: Sequence[Variable], given: Variable, settings: Settings, copies: Copies | None = None
+) -> Information:
+    """The mutual information of two blocks, or the total correlation of single columns.
+
+    There is a local value for each distinct row; or with the sample's `copies`, for each row used.
+    """
+    varying = [columns for block in blocks if (columns := [c for c in block if c.varies])]
+    condition = [column for column in given if column.varies]
+    copies = copies if copies is not None and len(copies.firsts) else None
+    if len(varying) < 2:
+        return Information(np.zeros(len(copies.groups if copies else blocks[0][0].axis.values)))
+    if settings.method != AUTO or copies:
+        axes = stack([[c.axis for c in block] for block in varying], [c.axis for c in condition])
+    if settings.method == AUTO:
+        result = default_information(varying, condition, settings.k, settings.theiler)
+    else:
+        result = named_information(axes, settings.method, settings.k, settings.theiler)
+    if not copies:
+        return result
+    return result._replace(local=with_copies(result.local, axes, copies, settings.theiler))
+
+
+def shuffled(variable: Variable, rows: Integers) -> list[Column]:
+    """The variable with its rows permuted, without sorting again. Row i is the old `rows[i]`."""
+    inverse = np.empty(len(rows), np.int32)
+    inverse[rows] = np.arange(len(rows), dtype=np.int32)
+    return [column.shuffled(Shuffle(rows, inverse)) for column in variable]
+
+
+def _fills_table(sample: Joint) -> bool:
+    """Whether rows repeat by chance: a few discrete columns determine the rest.
+
+    Were the repeats copies, some distinct rows would still meet in those columns.
+    """
+    rows, cells, possible = len(sample.tied), 1, 1
+    chosen: list[int] = []
+    if 2 * sample.levels.max() > rows:
+        return False
+    for j in sample.levels.argsort(kind="stable").tolist():
+        found = len(group_rows(sample.tied.take([*chosen, j], axis=1), -1).counts)
+        if found > cells:
+            cells, possible = found, possible * int(sample.levels[j])
+            chosen.append(j)
+        if possible > max(rows, rows**2 / (2 * _LEAST_MEETINGS)):
+            return False
+    return True
+
+
+def _unmerged(x: Floats, period: Floats, settings: Settings) -> Joint:
+    spread = x.copy()
+    levels = spread_columns(spread, settings.seed)
+    sample = sort_and_untie(spread, period, settings.ties, settings.seed)
+    return sample._replace(tied=wrap(x, period), levels=levels)
+
+
+def _recurs(distinct: Tally) -> bool:
+    """Whether values repeat enough to be levels. One point mass among single values does not."""
+    return bool(np.mean(distinct.counts > 1) >= _LEAST_RECURRING)
+
+
+def _columns(sample: Joint, data: Data, settings: Settings) -> list[Column]:
+    n, d = sample.x.shape
+    periods = data.period.tolist() or [np.inf] * d
+    if settings.method != AUTO:
+        axes = scaled_axes(sample, data.period, np.zeros(1, np.int64), settings.rescale)
+        scaled = map(Axis, *axes[:3], axes.period.tolist() or periods)
+    columns: list[Column] = []
+    for j, count in enumerate(sample.levels.tolist()):
+        is_label = data.is_label[j] and settings.method not in (CLIPPED, KL)
+        levels, is_coarse = None, count * 2 * settings.k < n
+        distinct = tally(sample.tied[:, j]) if count < n or is_label else None
+        if distinct and (
+            is_label or (settings.method == AUTO and (is_coarse or _recurs(distinct)))
+        ):
+            # By the tally, since values that only arithmetic set apart are one level.
+            places = distinct.values.searchsorted(sample.tied[:, j], "right")
+            levels = find_levels(places, np.random.default_rng([settings.seed, j]))
+        if count == 1:
+            columns.append(Column(Axis(sample.ordered[j], sample.ordered[j], sample.order[j])))
+        elif settings.method != AUTO:
+            axis = next(scaled)
+            columns.append(Column(levels.axis if levels else axis))
+        elif levels and is_label:
+            columns.append(Column(levels.axis, None, levels))
+        else:
+            # Values that stand alone were not spread. With many levels, they are most rows.
+            step = float(np.diff(distinct.values).min()) if distinct and not is_coarse else 0.0
+            scored = score_column(sample.ordered[j], sample.order[j], periods[j], step)
+            columns.append(Column(scored.axis, scored, levels))
+    return columns

@@ -1,0 +1,1 @@
+"""The default estimators: map the sample towards independence, then use neighbours."""

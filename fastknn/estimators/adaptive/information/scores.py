@@ -1,0 +1,125 @@
+"""Ranks and normal scores of one column, and the log-slope of the map onto them."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from fastknn.estimators.classical.axes import Axis, Shuffle
+from fastknn.jit.compiling import Floats, Integers, kernel
+from fastknn.jit.scalars import log
+
+# Of two gaps between independent draws, the shorter averages this share of the longer.
+_RANDOM_GAP_RATIO = 2 * math.log(2) - 1
+
+
+class Scored(NamedTuple):
+    """A tie-free column."""
+
+    axis: Axis  # standardised
+    score_axis: Axis
+    ranks: Integers
+    dithered: Floats  # scores, each moved within its rank, so that no fit can match them exactly
+    log_slopes: Floats  # log d(value)/d(score)
+    step: float  # the rounding that its values may still show
+    regular: bool  # spaced more evenly than chance, as in a Sobol or Latin-hypercube design
+
+    def shuffled(self, shuffle: Shuffle) -> "Scored":
+        axis, rows = self.axis.shuffled(shuffle), shuffle.rows
+        score_axis = Axis(self.score_axis.values.take(rows), self.score_axis.ordered, axis.order)
+        parts = self.ranks.take(rows), self.dithered.take(rows), self.log_slopes.take(rows)
+        return Scored(axis, score_axis, *parts, self.step, self.regular)
+
+
+def score_column(ordered: Floats, order: Integers, period: float, step: float = 0.0) -> Scored:
+    """From the sorted values of a column and their rows. `step` is the rounding, if known."""
+    n = len(ordered)
+    standard = np.empty(n)
+    scale, least_gap, gap_ratio = _standardize(ordered, period < np.inf, standard)
+    score_axis, ranks, log_slopes = normal_scores(standard, order)
+    axis = Axis(standard.take(ranks), standard, order, period / scale)
+    regular = gap_ratio > _RANDOM_GAP_RATIO + max(0.05, 1.2 / math.sqrt(n))
+    dithered, step = _quantiles(n)[1].take(ranks), max(step / scale, least_gap)
+    return Scored(axis, score_axis, ranks, dithered, log_slopes, step, regular)
+
+
+def normal_scores(ordered: Floats, order: Integers) -> tuple[Axis, Integers, Floats]:
+    """The scores and ranks of a sorted column, and log d(value)/d(score), each in row order."""
+    n = len(ordered)
+    ranks, scores, log_slopes = np.empty(n, np.int32), np.empty(n), np.empty(n)
+    # Columns on one grid would tie in their distances, so each gets a faint stretch of its own.
+    stretch = 1e-7 * (ordered[n // 2] - ordered[0]) / (ordered[-1] - ordered[0])
+    quantiles = _quantiles(n)[0] * (1 + stretch)
+    _fill_scores(ordered, order, quantiles, ranks, scores, log_slopes)
+    return Axis(scores, quantiles, order), ranks, log_slopes
+
+
+def rounding_noise(column: Scored) -> Floats:
+    """Uniform noise, one step wide."""
+    return column.step * _quantiles(len(column.ranks))[2].take(column.ranks)
+
+
+@lru_cache(maxsize=2)
+def _quantiles(n: int) -> tuple[Floats, Floats, Floats]:
+    """Normal quantiles at the middle of each rank, at a random place in it, and those places."""
+    places = np.random.default_rng(0x6469_7468_6572).uniform(1e-3, 1 - 1e-3, n)
+    return ndtri((np.arange(n) + 0.5) / n), ndtri((np.arange(n) + places) / n), places
+
+
+@kernel
+def _fill_scores(
+    ordered: Floats,
+    order: Integers,
+    quantiles: Floats,
+    ranks: Integers,
+    scores: Floats,
+    log_slopes: Floats,
+) -> None:
+    """Slopes are taken over windows of about √n gaps, which narrow towards the ends."""
+    n = len(ordered)
+    widest, finest = 1 + int(math.sqrt(n) / 2), 1e-16 * (ordered[n - 1] - ordered[0])
+    slopes, excess = np.empty(n), np.empty(n)
+    for rank in range(n):
+        reach = max(1, min(widest, min(rank, n - 1 - rank) // 3))
+        low, high = np.uint64(max(rank - reach, 0)), np.uint64(min(rank + reach, n - 1))
+        width = max(ordered[high] - ordered[low], finest)
+        slopes[rank], excess[rank] = width / (quantiles[high] - quantiles[low]), high - low
+    for rank in range(n):
+        # The log of a sum of w random gaps falls short by log w − ψ(w).
+        gaps = 1 / excess[rank]
+        slopes[rank] = log(slopes[rank]) + gaps * (1 / 2 + gaps * (1 / 12))
+    for rank in range(n):
+        row = np.uint64(order[rank])
+        ranks[row], scores[row], log_slopes[row] = rank, quantiles[rank], slopes[rank]
+
+
+@kernel
+def _standardize(ordered: Floats, periodic: bool, out: Floats) -> tuple[float, float, float]:
+    """Give variance 1, and mean 0 unless periodic; return the scale, least gap and gap ratio.
+
+    Wide gaps in the outer hundredths are narrowed first. That keeps the order, and so the
+    information, while a wild value can no longer set the scale.
+    """
+    n = len(ordered)
+    tail = max(1, n // 100) if n > 3 and not periodic else 0
+    middle, half_range = ordered[n // 2] / 2, ordered[n - 1 - tail] / 2 - ordered[tail] / 2
+    for i in range(n):
+        out[i] = (ordered[i] / 2 - middle) / half_range
+    for i in range(n - tail, n):
+        out[i] = out[i - 1] + min((ordered[i] / 2 - ordered[i - 1] / 2) / half_range, 0.5)
+    for i in range(tail - 1, -1, -1):
+        out[i] = out[i + 1] - min((ordered[i + 1] / 2 - ordered[i] / 2) / half_range, 0.5)
+    mean, square, ratio, least = 0.0, 0.0, 0.0, out[1] - out[0]
+    for i in range(n):
+        mean, square = mean + out[i] / n, square + out[i] ** 2 / n
+    for i in range(3, n):
+        one, other = out[i] - out[i - 1], out[i - 2] - out[i - 3]
+        ratio += min(one, other) / max(one, other, 1e-300)
+        least = min(least, one)
+    deviation = math.sqrt(square - mean**2)
+    origin = out[0] if periodic else mean
+    for i in range(n):
+        out[i] = (out[i] - origin) / deviation
+    return 2 * half_range * deviation, least / deviation, ratio / max(n - 3, 1)

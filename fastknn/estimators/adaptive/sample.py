@@ -1,0 +1,186 @@
+"""A sample with its columns sorted once, and what every description reads from that."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastknn.estimators.adaptive.scaling import Frame
+from fastknn.estimators.adaptive.screen import Screen, screen
+from fastknn.jit.compiling import Floats, Integers, kernel
+from fastknn.jit.parallel import parallel, serial
+from fastknn.jit.scalars import scramble, unsigned
+from fastknn.numerics.spacings import spacing_entropy, surplus_variance
+from fastknn.search.sorting import mend, pack_keys, sort_with_order, unpack_keys
+
+_ROUNDING = 1e-15  # of columns that were computed from others of about unit scale
+_UNSORTED = -1
+_FEW = 3000  # numbers, for which threads would only add to the time
+_OPEN = np.empty((0, 2))
+
+
+@dataclass
+class Sample:
+    """Arrays hold one column per row. Ranks run from 0 to n − 1."""
+
+    columns: Floats
+    ranks: Integers
+    marginals: Floats  # local values of each column's own entropy
+    knots: Floats  # a few quantiles of each column, from its least value to its greatest
+    ties: int = 0  # the most in any column, as `spacing_entropy` counts them
+    share: float = 1.0  # of the rows of the sample that this is a part of
+
+    def __post_init__(self) -> None:
+        self.d, self.n = self.ranks.shape
+
+    @classmethod
+    def of(cls, columns: Floats, bounds: Floats = _OPEN, derived: bool = False) -> Self:
+        """`bounds` has a (low, high) for each column. `derived` columns carry rounding errors."""
+        d, n = columns.shape
+        ranks, marginals = np.empty((d, n), np.int32), np.empty((d, n))
+        keys = marginals.view(np.int64)  # each column's keys are read before its values are written
+        knots, ties = _pack_columns(columns, keys), np.empty(d, np.int64)
+        results = ranks, marginals, knots, ties
+        keys.sort()
+        read = _read_columns if columns.size > _FEW else serial(_read_columns)
+        read(0, d, columns, bounds, _ROUNDING * derived, results)
+        for column, count in enumerate(ties.tolist()):
+            if count == _UNSORTED:
+                ordered, order = sort_with_order(columns[column])
+                _read_sorted(ordered, order, column, bounds, _ROUNDING * derived, results)
+        return cls(columns, ranks, marginals, knots, max(ties.tolist()))
+
+    def select(self, columns: list[int]) -> "Sample":
+        return Sample(
+            self.columns.take(columns, axis=0),
+            self.ranks.take(columns, axis=0),
+            self.marginals.take(columns, axis=0),
+            self.knots.take(columns, axis=0),
+            share=self.share,
+        )
+
+    def take(self, rows: Integers) -> "Sample":
+        part = Sample.of(self.columns.take(rows, axis=1))
+        part.share = self.share * len(rows) / self.n
+        return part
+
+    @cached_property
+    def independent(self) -> Floats:
+        """Local values of the entropy, were the columns independent."""
+        return np.add.reduce(self.marginals)
+
+    @cached_property
+    def screen(self) -> Screen:
+        return screen(self.ranks) if self.pilot is self else self.pilot.screen
+
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame(self.columns, self.pilot.columns, self.pilot.knots, self.knots)
+
+    @cached_property
+    def lots(self) -> Floats:
+        """A uniform number for each row, whatever the units and the order of rows and columns."""
+        lots = np.empty(self.n)
+        _draw_lots(0, self.n, self.ranks, lots)
+        return lots
+
+    @property
+    def pilot(self) -> "Sample":
+        """As many rows as it takes to choose a description and fit it."""
+        return self._smaller or self
+
+    @cached_property
+    def _smaller(self) -> "Sample | None":
+        size = max(self._enough(max(3000, 256 * self.d * min(self.d, 8))), self.n // 32)
+        return self.subsample(size) if self.n >= 2 * size else None
+
+    def subsample(self, size: float) -> "Sample":
+        """About so many rows, the same ones in any order. It is its own pilot."""
+        rows = np.flatnonzero(self.lots < size / self.n)
+        part = self.take(rows[self.lots[rows].argsort()])
+        part._smaller = None
+        return part
+
+    @cached_property
+    def trial_rows(self) -> Integers:
+        """Enough to tell whether a search of all the rows is worth its time."""
+        return np.flatnonzero(self.lots > 1 - max(1 / 8, self._enough(4000) / self.n))
+
+    def _enough(self, rows: int) -> float:
+        """The errors of a part count only by its share, so it can do with fewer rows."""
+        return rows * max(self.share, 1 / 16) ** 0.5
+
+    @property
+    def surplus(self) -> float:
+        """By how much the spread of `independent` overstates the variance of its mean."""
+        return self.d * surplus_variance(self.n)
+
+    def optimism(self, parameters: float) -> float:
+        """By how much a fit of so many parameters to the pilot flatters the whole sample."""
+        return parameters * (1 / self.n - 0.5 / self.pilot.n)
+
+    def fit_variance(self, parameters: float, rows: int) -> float:
+        """What a fit to only so many rows adds to the variance, if sharp edges magnify errors."""
+        return parameters * (5 / rows - 5 / self.n) ** 2
+
+
+@kernel
+def knot_ranks(n: int) -> Integers:
+    """An odd number of ranks, between evenly spaced and evenly spaced in normal score."""
+    ranks, extreme = np.empty(2 * round(0.9 * n**0.27) + 1, np.int64), 0.83 * math.log(n) ** 0.5
+    for knot in range(len(ranks)):
+        even = knot / (len(ranks) - 1)
+        ranks[knot] = round((even + math.erfc(extreme * (1 - 2 * even)) / 2) / 2 * (n - 1))
+    ranks[0], ranks[-1] = 0, n - 1
+    return ranks
+
+
+@kernel
+def _pack_columns(columns: Floats, keys: Integers) -> Floats:
+    """Fill the sorting keys, and make room for the knots."""
+    d, n = columns.shape
+    for column in range(d):
+        pack_keys(0, n, columns[column], keys[column])
+    return np.empty((d, len(knot_ranks(n))))
+
+
+@parallel(grain=1)
+def _read_columns(
+    start: int, stop: int, columns: Floats, bounds: Floats, resolution: float, results: Any
+) -> None:
+    """The rest of `sort_with_order`, and the spacings, for several columns at once."""
+    n, (_, marginals, _, ties) = columns.shape[1], results
+    ordered, order = np.empty(n), np.empty(n, np.int32)
+    for column in range(start, stop):
+        unpack_keys(0, n, marginals[column].view(np.int64), columns[column], ordered, order)
+        ties[column] = _UNSORTED
+        if mend(ordered, order):
+            _read_sorted(ordered, order, column, bounds, resolution, results)
+
+
+@kernel
+def _read_sorted(
+    ordered: Floats, order: Integers, column: int, bounds: Floats, resolution: float, results: Any
+) -> None:
+    n, (ranks, marginals, knots, ties) = len(ordered), results
+    low, high = (bounds[column, 0], bounds[column, 1]) if len(bounds) else (-np.inf, np.inf)
+    ties[column] = spacing_entropy(
+        ordered, order, low, high, resolution, marginals[column], ranks[column]
+    )
+    for knot, rank in enumerate(knot_ranks(n)):
+        knots[column, knot] = ordered[rank]
+
+
+@parallel(grain=16384)
+def _draw_lots(start: int, stop: int, ranks: Integers, lots: Floats) -> None:
+    d, n = ranks.shape
+    rows = range(unsigned(start), unsigned(stop))
+    for i in rows:
+        lots[i] = 0.0
+    for j in range(d):
+        for i in rows:
+            lots[i] += scramble(abs(2 * ranks[j, i] - n + 1)) >> 24  # whole numbers, so exact
+    for i in rows:
+        lots[i] = scramble(int(lots[i])) * 2.0**-63

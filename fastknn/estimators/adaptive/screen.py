@@ -1,0 +1,211 @@
+"""Quick tests on ranks for which pairs of columns depend on each other, and how."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from fastknn.estimators.adaptive.scores import look_up, score_table
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, summing
+from fastknn.jit.scalars import unsigned
+from fastknn.numerics.algebra import eliminate, moments, total
+
+_MOST_BINS = 16
+_TESTS = 4
+_CORRELATED, _LOPSIDED, _SWELLING, _PATCHY = range(_TESTS)
+
+
+class Screen(NamedTuple):
+    correlations: Floats  # of the normal scores; then of their sizes, in as many rows and columns
+    foretold: Floats  # what column i says of column j's location and scale: nats, but under 0.7
+    bend: float  # the most of any column's variance that another explains, and a line does not
+    forest: Integers  # (pairs, 2): the strongest dependent pairs that close no loop
+    labels: Integers  # the same for any two columns that the forest joins
+    correlated: bool  # the normal scores may be, taken all together
+    linked: bool  # a weak dependence is spread over the pairs that the forest does not join
+    # Sharp edges that are tilted show only as sizes that go against each other:
+    tilted: bool  # within groups
+    squeezed: bool  # across them
+
+    @property
+    def groups(self) -> list[list[int]]:
+        """The columns of each label."""
+        groups: dict[int, list[int]] = {}
+        for column, label in enumerate(self.labels.tolist()):
+            groups.setdefault(label, []).append(column)
+        return list(groups.values())
+
+    @property
+    def separate(self) -> bool:
+        """Whether there are several groups, and no sign of dependence between them."""
+        return len(self.forest) < len(self.labels) - 1 and not self.linked and not self.squeezed
+
+    @property
+    def quiet(self) -> bool:
+        """Whether all columns seem independent."""
+        return not len(self.forest) and self.separate
+
+
+def screen(ranks: Integers) -> Screen:
+    d, n = ranks.shape
+    bins = min(max(round(0.75 * n**0.38), 2), _MOST_BINS)
+    correlations = _correlations(ranks, score_table(n))
+    tests, foretold, bend = _test_pairs(ranks, correlations, _shapes(bins))
+    forest, labels = _span(tests, bins, alarm(n, d * (d - 1) // 2))
+    verdicts = _judge_together(labels, tests, correlations, bins, n, alarm(n))
+    return Screen(correlations, foretold, bend, forest, labels, *verdicts)
+
+
+def alarm(n: int, tests: int = 1) -> float:
+    """The normal deviate beyond which one of so many tests shows dependence.
+
+    A small sample can hide much of it, so there false alarms are worth their cost more often.
+    """
+    return -float(ndtri(max(2 / (n + 20), 0.002) / tests))
+
+
+@cache
+def _shapes(bins: int) -> Floats:
+    """The position of each bin and its distance from the middle, with mean 0 and variance 1."""
+    position = np.linspace(-1, 1, bins)
+    shapes = np.array([position, np.abs(position) - np.abs(position).mean()])
+    return shapes / np.maximum(shapes.std(axis=1, keepdims=True), 1e-9)
+
+
+@inlined
+def _freedom(test: int, bins: int) -> int:
+    return (bins - 1) ** 2 if test == _PATCHY else 2 if test == _LOPSIDED else 1
+
+
+@inlined
+def _limit(freedom: int, deviate: float) -> float:
+    """The χ² that is as rare as a normal deviate, by Wilson and Hilferty's cube."""
+    variance = 2 / (9 * freedom)
+    return freedom * (1 - variance + deviate * np.sqrt(variance)) ** 3
+
+
+@kernel
+def _correlations(ranks: Integers, table: Floats) -> Floats:
+    d, n = ranks.shape
+    both, mean_size = np.empty((2 * d, n)), -2 * total(table[: n // 2]) / n
+    for j in range(d):
+        look_up(0, n, table, ranks[j], both[j])
+        for i in range(n):
+            both[d + j, i] = abs(both[j, i]) - mean_size
+    return moments(both, both, True)
+
+
+@summing
+def _test_pairs(
+    ranks: Integers, correlations: Floats, shapes: Floats
+) -> tuple[Floats, Floats, float]:
+    """Four statistics for each pair, χ² if it is independent; `Screen.foretold` and `bend`."""
+    (d, n), bins = ranks.shape, shapes.shape[1]
+    tests, foretold = np.zeros((d, d, _TESTS)), np.zeros((d, d))
+    cells, codes = np.empty((d, n), np.uint8), np.empty(n, np.uint8)
+    table = np.empty(_MOST_BINS**2, np.int32)
+    size_variance, bend = correlations[d, d] + 1e-300, 0.0
+    for i in range(d):
+        for row in range(n):
+            cells[i, row] = np.int32(ranks[i, row] * (bins / n))
+        for j in range(i):
+            for cell in range(_MOST_BINS**2):
+                table[cell] = 0
+            for row in range(n):
+                codes[row] = _MOST_BINS * cells[i, row] + cells[j, row]
+            for row in range(n):
+                table[codes[row]] += 1
+            squares = 0.0
+            for cell in range(_MOST_BINS**2):
+                squares += float(table[cell]) ** 2
+            foretold[i, j], one_way = _foretold(table, _MOST_BINS, 1, shapes, n)
+            foretold[j, i], other_way = _foretold(table, 1, _MOST_BINS, shapes, n)
+            bend = max(bend, one_way, other_way)
+            lopsided = correlations[i, d + j] ** 2 + correlations[j, d + i] ** 2
+            # Counts can tie, and then the order of the columns would decide.
+            foretold[i, j] += 1e-6 * correlations[i, d + j] ** 2
+            foretold[j, i] += 1e-6 * correlations[j, d + i] ** 2
+            tests[i, j, _CORRELATED] = (n - 1) * correlations[i, j] ** 2
+            tests[i, j, _LOPSIDED] = (n - 1) * lopsided / size_variance
+            tests[i, j, _SWELLING] = (n - 1) * (correlations[d + i, d + j] / size_variance) ** 2
+            tests[i, j, _PATCHY] = squares * bins**2 / n - n + 1e-6 * lopsided
+    return tests, foretold, bend
+
+
+@inlined
+def _foretold(
+    table: Integers, step: int, other_step: int, shapes: Floats, n: int
+) -> tuple[float, float]:
+    bins, location, scale, slope = shapes.shape[1], 0.0, 0.0, 0.0
+    for p in range(bins):
+        mean = size = 0.0
+        for q in range(bins):
+            count = table[unsigned(p * step + q * other_step)]
+            mean, size = mean + count * shapes[0, q], size + count * shapes[1, q]
+        location, scale, slope = location + mean**2, scale + size**2, slope + mean * shapes[0, p]
+    return (0.5 * location + 0.2 * scale) * bins / n**2, (location * bins - slope**2) / n**2
+
+
+@kernel
+def _span(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]:
+    """`Screen.forest` and `Screen.labels`, by Prim's algorithm."""
+    d = len(tests)
+    forest, labels, size = np.empty((d, 2), np.int64), np.empty(d, np.int64), 0
+    # For each column that is not yet placed: its strongest pair with one that is.
+    strengths, partners = np.zeros(d), np.empty(d, np.int64)
+    for _ in range(d):
+        new = 0
+        for j in range(d):
+            new = j if strengths[j] > strengths[new] else new
+        labels[new] = new
+        if strengths[new] > 0:
+            labels[new] = labels[partners[new]]
+            forest[size, 0], forest[size, 1] = partners[new], new
+            size += 1
+        strengths[new] = -1.0
+        for j in range(d):
+            excess, is_clear = 0.0, False
+            for test in range(_TESTS if strengths[j] >= 0 else 0):
+                value, freedom = tests[max(j, new), min(j, new), test], _freedom(test, bins)
+                excess = max(excess, value - freedom)
+                is_clear |= value > _limit(freedom, deviate)
+            if is_clear and excess > strengths[j]:
+                strengths[j], partners[j] = excess, new
+    return forest[:size], labels
+
+
+@kernel
+def _judge_together(
+    labels: Integers, tests: Floats, correlations: Floats, bins: int, n: int, deviate: float
+) -> tuple[bool, bool, bool, bool]:
+    """`Screen.correlated`, `linked`, `tilted` and `squeezed`."""
+    d, pairs, swelling, inner = len(labels), 0, 0.0, 0.0
+    sums, whole, within = np.zeros(_TESTS), np.empty((d, d)), np.empty((d, d))
+    for i in range(d):
+        for j in range(d):
+            whole[i, j] = correlations[i, j]
+            within[i, j] = correlations[i, j] * (labels[i] == labels[j])
+            if j < i and labels[i] == labels[j]:
+                inner = min(inner, correlations[d + i, d + j])
+            elif j < i:
+                pairs, swelling = pairs + 1, swelling + correlations[d + i, d + j]
+                for test in range(_TESTS):
+                    sums[test] += tests[i, j, test]
+    # Bartlett's test: a column may follow the sum of many others, and none of them alone.
+    in_all = in_groups = 0.0
+    if n >= d + 3:
+        together, apart, rows = eliminate(whole)[1], eliminate(within)[1], n - 1 - (2 * d + 5) / 6
+        for j in range(d):
+            in_all -= rows * np.log(together[j])
+            in_groups -= rows * np.log(apart[j])
+    correlated = in_all > _limit(d * (d - 1) // 2, min(deviate, 2.0))
+    per_deviate = np.sqrt(n - 1) / (correlations[d, d] + 1e-300)
+    tilted, swelling = inner * per_deviate < -3, swelling * per_deviate / np.sqrt(max(pairs, 1))
+    squeezed = swelling < 0.4 - deviate
+    if not pairs or d == 2:
+        return correlated, False, tilted, squeezed
+    linked = swelling**2 > _limit(1, deviate) or in_all - in_groups > _limit(pairs, deviate)
+    for test in range(_TESTS):
+        linked |= sums[test] > _limit(pairs * _freedom(test, bins), deviate)
+    return correlated, linked, tilted, squeezed

@@ -1,1 +1,0 @@
-"""Mutual information and its relatives, on prepared columns."""

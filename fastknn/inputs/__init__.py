@@ -1,0 +1,1 @@
+"""From whatever a user passes to checked arrays and options."""

@@ -1,0 +1,1 @@
+"""Algebra, sorted columns and special functions, which know nothing of the measures."""

@@ -1,0 +1,1 @@
+"""How the rows are read: rounded, copied, weighted or serial."""

@@ -1,1 +1,0 @@
-"""From whatever a user passes to a checked float64 array."""
