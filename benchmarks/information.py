@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import ndtr
 
 import fastknn
-from fastknn.api.prepared import information, make_settings, prepare, read_variables, shuffled
+from fastknn.api.prepared import information, prepare, read_variables, shuffled
+from fastknn.inputs.options import information_options
 
 ROWS, DRAWS = 2000, 30
 
@@ -163,7 +164,7 @@ class PreparedPair:
 
     def setup(self, method):
         n = 1000
-        rng, self.settings = np.random.default_rng(0), make_settings(method=method)
+        rng, self.settings = np.random.default_rng(0), information_options(method=method)
         data = read_variables({"x": rng.normal(size=n), "y": rng.normal(size=n)})
         (self.x, self.y), self.rows = prepare(data, self.settings).variables, rng.permutation(n)
         self.time_shuffled(method)

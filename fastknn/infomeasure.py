@@ -10,10 +10,10 @@ import numpy as np
 
 import fastknn
 from fastknn.api.named_entropy import without_ties
-from fastknn.api.recipe import make_recipe
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.inputs.faults import check_sample, raise_fault
 from fastknn.inputs.labels import check_alignment
+from fastknn.inputs.options import entropy_options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
 
@@ -55,10 +55,10 @@ class KozachenkoLeonenkoEntropyEstimator:
                 "the variables of a joint entropy go in one tuple"
             )
         try:
-            self.k = options.whole_number(k, "k")
-            self.minkowski_p = options.check_p(minkowski_p)
-            self.noise_level = options.real_number(noise_level, "noise_level")
-            self._unit = options.nats_per_unit(None if base == "e" else base)
+            self.k = arguments.whole_number(k, "k")
+            self.minkowski_p = arguments.check_p(minkowski_p)
+            self.noise_level = arguments.real_number(noise_level, "noise_level")
+            self._unit = arguments.nats_per_unit(None if base == "e" else base)
         except TypeError as error:  # callers of this interface expect a ValueError
             raise ValueError(*error.args) from None
         if not 0 <= noise_level < np.inf:
@@ -96,8 +96,8 @@ def estimator(
     approach : {"metric", "kl"}
         Two names for the same estimator.
     """
-    options.one_of(str(measure).lower(), "measure", ("h", "entropy"))
-    options.one_of(str(approach).lower(), "approach", ("metric", "kl"))
+    arguments.one_of(str(measure).lower(), "measure", ("h", "entropy"))
+    arguments.one_of(str(approach).lower(), "approach", ("metric", "kl"))
     return KozachenkoLeonenkoEntropyEstimator(*data, **settings)
 
 
@@ -132,14 +132,14 @@ def _joined(sample: Any, argument: str) -> Table:
 
 def _samples(tables: list[Table], k: int, noise_level: float) -> list[Any]:
     """What to estimate from, with the names of the columns where they have any."""
-    rng, samples = np.random.default_rng(options.DEFAULT_SEED), []
+    rng, samples = np.random.default_rng(arguments.DEFAULT_SEED), []
     for table in tables:
         x, names = table.values, table.names
         raise_fault(check_sample(x, 1), table, can_omit=False)
         if noise_level not in (0, _TIE_BREAKING_NOISE):
-            recipe = make_recipe(x.shape[1], k, "kl", np.inf, None, None, None, "spread", rng)
+            options = entropy_options(x.shape[1], k, "kl", rng=rng)
             # A point mass comes back as it is, and the noise gives it a width.
-            _, x, copies, _ = without_ties(x, recipe)
+            _, x, copies, _ = without_ties(x, options)
             x = x + rng.normal(scale=noise_level, size=x.shape)
             x = x[copies.groups] if len(copies.groups) else x
         named = names is not None and len(set(names)) == len(names)

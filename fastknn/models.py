@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import parallel, threads
 
@@ -78,7 +78,7 @@ class P53Mdm2:
     )
 
     def __post_init__(self) -> None:
-        if not 0 < options.real_number(self.horizon, "horizon") < math.inf:
+        if not 0 < arguments.real_number(self.horizon, "horizon") < math.inf:
             raise ValueError(f"horizon must be a positive time, not {self.horizon!r}")
         if _rates(self.base_values, "base_values").ndim > 1:
             raise ValueError("base_values must be six numbers")
@@ -103,7 +103,7 @@ class P53Mdm2:
         rates, steps = _rates(inputs, "inputs"), math.ceil(self.horizon / _STEP)
         n, batch = rates.size // 6, rates.shape[:-1]
         means, paths = np.empty((n, 3)), np.empty((n, (steps + 1) * keep, 3))
-        with threads(options.check_workers(workers)):
+        with threads(arguments.check_workers(workers)):
             _integrate(0, n, rates.reshape(n, 6), self.horizon / steps, steps, means, paths)
         return means.reshape(*batch, 3), paths.reshape(batch + paths.shape[1:])
 

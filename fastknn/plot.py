@@ -7,7 +7,7 @@ import numpy as np
 
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.api.estimate import Estimate
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.inputs.tables import named_columns
 from fastknn.jit.compiling import Floats
 
@@ -42,7 +42,7 @@ def bars(
     indices = _checked(result).ranked(kind)
     if not indices:
         raise ValueError(f"the result has no {kind}: ask `sensitivity` for them")
-    shown = indices if top is None else indices[: options.whole_number(top, "top")]
+    shown = indices if top is None else indices[: arguments.whole_number(top, "top")]
     labels, values, errors, _ = zip(*shown, strict=True)
     ax = ax or _new_axes(
         5.5 + _label_room(labels), max(2.5, 1 + 1.3 * _INCHES_PER_LABEL * len(shown))

@@ -11,7 +11,8 @@ from scipy.special import digamma
 
 import fastknn
 from fastknn import entropy, mutual_information, total_correlation, transfer_entropy
-from fastknn.api.prepared import information, make_settings, prepare, read_variables, shuffled
+from fastknn.api.prepared import information, prepare, read_variables, shuffled
+from fastknn.inputs.options import information_options
 from tests import naive
 
 METHODS = ["auto", "ksg", "ksg2", "clipped", "kl"]
@@ -131,7 +132,7 @@ def test_results_of_other_programs(reference_data):
 def test_shuffling_a_prepared_variable_is_shuffling_the_data(rng, method):
     table, rows = rng.normal(size=(400, 4)).cumsum(axis=1), rng.permutation(400)
     x, y, z = table[:, :2], table[:, 2], table[:, 3]
-    options = make_settings(method=method)
+    options = information_options(method=method)
     first, second, third = prepare(read_variables({"x": x, "y": y, "z": z}), options).variables
     for condition, plain in ((third, z), ([], None)):
         local = information([first, shuffled(second, rows)], condition, options).local

@@ -12,18 +12,11 @@ import numpy as np
 from fastknn.analysis.running import Runner, Store, all_pairs, check_running
 from fastknn.analysis.samples import check_single, joined, prepare_unmerged
 from fastknn.api.estimate import Estimate, with_gaps
-from fastknn.api.named_information import Settings
-from fastknn.api.prepared import (
-    Data,
-    Variable,
-    information,
-    make_settings,
-    prepare,
-    read_variables,
-)
+from fastknn.api.prepared import Data, Variable, information, prepare, read_variables
 from fastknn.api.reporting import LOWER_BOUND, information_error, listed
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.inputs.labels import check_alignment
+from fastknn.inputs.options import RAISE, Options, information_options
 from fastknn.inputs.tables import named_columns
 from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import threads
@@ -109,31 +102,31 @@ def pairwise_mi(
     >>> abs(pairwise_mi(np.c_[a, b], a + noise, base=2)).round(1)
     array([0.5, 0. ])
     """
-    settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
-    unit, workers = options.nats_per_unit(base), options.check_workers(workers)
-    omit = options.omits_missing(nan_policy)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    unit, workers = options.unit, arguments.check_workers(workers)
+    omit = options.omit
     check_running(executor, progress)
     columns = _columns_of(table)
     kept = list(range(len(columns)))
     if isinstance(target, str | Integral):
         at = _position_of(target, columns)
-        periods = options.check_period(period, len(columns))
+        periods = arguments.check_period(period, len(columns))
         kept.remove(at)
         period = periods[[*kept, at]] if len(periods) else None
         target = dict([columns.pop(at)])
     else:
         check_alignment({"table": table, "target": target})
     d, n, names = len(columns), len(columns[0][1]), [name for name, _ in columns]
-    if n <= settings.k:
+    if n <= options.k:
         transpose = "; rows are samples, so perhaps pass its transpose" * (d > n)
-        raise ValueError(f"table has {n} rows, but this k needs more than {settings.k}{transpose}")
+        raise ValueError(f"table has {n} rows, but this k needs more than {options.k}{transpose}")
 
     with threads(workers):
-        sides, problems = _read_sides(columns, target, period, settings, omit)
+        sides, problems = _read_sides(columns, target, period, options, omit)
     pairs = all_pairs(d) if target is None else [(j, d) for j in range(d)]
     pairs = [(i, j) for i, j in pairs if i in sides and j in sides]
     with Progress(len(pairs), "pairwise information", progress) as bar:
-        work = partial(_estimate, settings, full_output)
+        work = partial(_estimate, options, full_output)
         entries = Runner(bar, executor, workers).map(work, sides, pairs, n)
 
     bounded = []
@@ -185,24 +178,24 @@ def _position_of(name: Any, columns: list[tuple[Any, Any]]) -> int:
 
 
 def _read_sides(
-    columns: list[tuple[Any, Any]], target: Any, period: Any, settings: Settings, omit: bool
+    columns: list[tuple[Any, Any]], target: Any, period: Any, options: Options, omit: bool
 ) -> tuple[dict[int, _Side], list[str]]:
     """The usable columns by position, and after them the target; and why the others are not."""
     d, n, sides, errors = len(columns), len(columns[0][1]), {}, []
     goal = None if target is None else check_single(read_variables({"target": target}))
-    periods = options.check_period(period, d + (len(goal.is_label) if goal else 0))
+    periods = arguments.check_period(period, d + (len(goal.is_label) if goal else 0))
     if goal:
         if (rows := len(goal.tables[0].values)) != n:
             raise ValueError(f"target has {rows} rows, but table has {n}: they must pair up")
         goal = read_variables({"target": target}, periods[d:] if len(periods) else None)
-        sides[d] = _prepare_side(goal, d, settings, omit)
+        sides[d] = _prepare_side(goal, d, options, omit)
     for j, (name, column) in enumerate(columns):
         data = None
         try:
             data = read_variables({"table": {name: column}}, periods[j] if len(periods) else None)
-            sides[j] = _prepare_side(data, j, settings, omit)
+            sides[j] = _prepare_side(data, j, options, omit)
         except (TypeError, ValueError) as error:
-            if data and _was_asked_to_raise(data.tables[0].values, settings, omit):
+            if data and _was_asked_to_raise(data.tables[0].values, options, omit):
                 raise
             errors.append(error)
     if len(errors) == d:
@@ -210,38 +203,38 @@ def _read_sides(
     return sides, [str(error) for error in errors]
 
 
-def _was_asked_to_raise(values: Floats, settings: Settings, omit: bool) -> bool:
-    is_tied = settings.ties == options.RAISE and len(np.unique(values)) < len(values)
+def _was_asked_to_raise(values: Floats, options: Options, omit: bool) -> bool:
+    is_tied = options.ties == RAISE and len(np.unique(values)) < len(values)
     return is_tied or (not omit and bool(np.isnan(values).any()))
 
 
-def _prepare_side(data: Data, position: int, settings: Settings, omit: bool) -> _Side:
+def _prepare_side(data: Data, position: int, options: Options, omit: bool) -> _Side:
     values = data.tables[0].values
-    if omit and (known := len(complete_rows(values))) <= settings.k:
+    if omit and (known := len(complete_rows(values))) <= options.k:
         raise ValueError(f"{data.describe(0)} has only {known} values that are not missing")
     # Two columns that spread their ties with one stream would seem to depend on each other.
-    settings = settings._replace(seed=options.seed_of([settings.seed, position]))
-    sample = prepare(data, settings, omit)
+    options = options._replace(seed=arguments.seed_of([options.seed, position]))
+    sample = prepare(data, options, omit)
     if sample.rows is not None:
         return _Side(data, None)
     copies = 1 - sample.size / len(values)
     if copies:  # they are copies only if the other side repeats along with them
-        sample = prepare_unmerged(data, values, settings)
+        sample = prepare_unmerged(data, values, options)
     is_tied = sample.levels.max() < (1 - _FEW_COPIES) * len(values)
     return _Side(data, sample.variables[0], is_tied, copies > _FEW_COPIES)
 
 
-def _estimate(settings: Settings, in_full: bool, sides: Store, pair: tuple[int, int]) -> _Entry:
+def _estimate(options: Options, in_full: bool, sides: Store, pair: tuple[int, int]) -> _Entry:
     x, y = sides[pair[0]], sides[pair[1]]
     variables, rows, copies = [x.variable, y.variable], None, None
     may_be_copies = x.is_tied and y.is_tied and (x.has_copies or y.has_copies)
     if x.variable is None or y.variable is None or may_be_copies:
         try:
-            sample = prepare(joined(x.data, y.data), settings, True)
+            sample = prepare(joined(x.data, y.data), options, True)
         except ValueError as error:
             return _Entry(problem=str(error))
         variables, rows, copies = sample.variables, sample.rows, sample.copies
-    local, lower_bound = information(variables, [], settings, copies)
+    local, lower_bound = information(variables, [], options, copies)
     if not in_full:
         return _Entry(mean_of(local), lower_bound)
     stderr = information_error(local, copies.groups if copies else None)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastknn.api.named_information import Settings
 from fastknn.api.prepared import Data, Prepared, prepare
+from fastknn.inputs.options import Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats
 
@@ -31,11 +31,11 @@ def with_values(data: Data, values: Floats) -> Data:
     return data._replace(tables=[table._replace(values=values[:, span]) for table, span in parts])
 
 
-def prepare_unmerged(data: Data, values: Floats, settings: Settings) -> Prepared:
+def prepare_unmerged(data: Data, values: Floats, options: Options) -> Prepared:
     """Prepare these rows of the data's columns, taking none for a copy of another."""
     numbers = Table(np.arange(len(values), dtype=np.float64)[:, None], "the row numbers")
     data = with_values(data, values)
-    sample = prepare(joined(data, Data([numbers], [False], np.empty(0))), settings)
+    sample = prepare(joined(data, Data([numbers], [False], np.empty(0))), options)
     return sample._replace(data=data, variables=sample.variables[:-1], levels=sample.levels[:-1])
 
 

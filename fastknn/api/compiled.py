@@ -26,19 +26,18 @@ from fastknn.api.jit_arguments import (
 )
 from fastknn.api.named_entropy import value_or_nan
 from fastknn.api.neighbors import neighbor_distances
-from fastknn.api.recipe import (
-    AUTO,
-    KL,
+from fastknn.inputs.faults import check_sample
+from fastknn.inputs.options import (
+    CLIPPED,
+    ENTROPY_METHODS,
     KNOWN,
     METHODS,
     TRIMMED,
-    UNBOUNDED,
     WIDENED,
-    Recipe,
+    Options,
     conflict,
     open_periodic_axes,
 )
-from fastknn.inputs.faults import check_sample
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.numerics.arrays import complete_rows, take_rows, wrap
 from fastknn.search.index import choose_metric, neighbors_among, radii_of
@@ -48,7 +47,7 @@ _method_of = chooser(METHODS)
 
 @overload(entropy, prefer_literal=True, strict=False)
 def _entropy(*arguments: Any, **given: Any) -> Any:
-    require_named_method("fastknn.entropy", given, METHODS[1:])
+    require_named_method("fastknn.entropy", given, ENTROPY_METHODS[1:])
     support = {None: WIDENED, "trim": TRIMMED}.get(constant(given.get("bounds")), KNOWN)
 
     def implementation(  # type: ignore[no-untyped-def]
@@ -101,20 +100,17 @@ def compiled_entropy(
     seed: int,
 ) -> float:
     (low, high, period), (method, ties, omit) = box, rules
-    valid = k >= 1 and p >= 1 and method > AUTO and ties >= 0 and omit >= 0 and is_valid(period)
-    if (
-        not valid
-        or conflict(method, p, support, period)
-        or not 0 < x.shape[1] == len(low) == len(high)
-    ):
+    valid = k >= 1 and p >= 1 and method >= CLIPPED and ties >= 0 and omit >= 0 and is_valid(period)
+    options = Options(
+        method, k, p, 0, support, low, high, period, rescale, ties, omit > 0, 1, seed, 1.0
+    )
+    if not valid or conflict(options) or not 0 < x.shape[1] == len(low) == len(high):
         return np.nan
     for column in range(len(low)):
         if not low[column] < high[column]:
             return np.nan
     open_periodic_axes(low, high, period)
-    support = UNBOUNDED if method == KL else support
-    recipe = Recipe(k, p, support, low, high, period, rescale, ties, seed)
-    return value_or_nan(take_rows(x, complete_rows(x)) if omit else x, recipe)
+    return value_or_nan(take_rows(x, complete_rows(x)) if omit else x, options)
 
 
 @overload(neighbor_distances, strict=False)

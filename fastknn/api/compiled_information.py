@@ -21,7 +21,8 @@ from fastknn.api.jit_arguments import (
     seed_of,
     tie_rule,
 )
-from fastknn.api.named_information import AUTO, METHODS, Settings, value_and_flag
+from fastknn.api.named_information import value_and_flag
+from fastknn.inputs.options import AUTO, METHODS, Options
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.numerics.arrays import complete_rows, take_rows
 
@@ -84,5 +85,7 @@ def compiled_information(
                 joined[row, edges[part] + column] = variables[part][row, column]
     if omit:
         joined = take_rows(joined, complete_rows(joined))
-    settings = Settings(method, k, theiler, rescale, ties, seed)
-    return value_and_flag(joined, edges, period, settings)[0]
+    options = Options(
+        method, k, np.inf, theiler, 0, period, period, period, rescale, ties, omit > 0, 1, seed, 1.0
+    )
+    return value_and_flag(joined, edges, period, options)[0]

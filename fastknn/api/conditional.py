@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.api.entropy import entropy
-from fastknn.api.prepared import Prepared, information, make_settings, read_variables
-from fastknn.api.recipe import METHODS
+from fastknn.api.prepared import Prepared, information, read_variables
 from fastknn.api.reporting import report
 from fastknn.estimators.classical.result import Information
-from fastknn.inputs.options import one_of
+from fastknn.inputs.arguments import one_of
+from fastknn.inputs.options import ENTROPY_METHODS, information_options
 
 _UPPER_BOUND = (
     "given determines x more finely than this many rows can resolve: the conditional entropy is an "
@@ -58,9 +58,9 @@ def conditional_entropy(
     >>> round(conditional_entropy(z + noise, z), 1)  # that of the noise
     1.4
     """
-    one_of(method, "method", METHODS)
+    one_of(method, "method", ENTROPY_METHODS)
     rescale = method == "auto" if rescale is None else rescale
-    settings = make_settings(k, method, rescale=rescale, ties=ties, rng=rng)
+    options = information_options(k, method, rescale, 0, base, ties, nan_policy, None, rng)
     data = read_variables({"x": x, "given": given}, period)
     width = data.tables[0].values.shape[-1]
     if any(data.is_label[:width]):
@@ -80,10 +80,10 @@ def conditional_entropy(
             period=data.period[:width] if len(data.period) else None,
             rescale=rescale,
             ties=ties,
-            rng=settings.seed,
+            rng=options.seed,
             full_output=True,
         )
-        shared = information(sample.variables, [], settings, sample.copies)
+        shared = information(sample.variables, [], options, sample.copies)
         return shared._replace(local=np.asarray(own.local - shared.local))
 
-    return report(data, formula, settings, base, nan_policy, workers, full_output, _UPPER_BOUND)
+    return report(data, formula, options, base, nan_policy, workers, full_output, _UPPER_BOUND)

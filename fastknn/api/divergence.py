@@ -7,12 +7,11 @@ from numpy.typing import ArrayLike
 
 from fastknn.api.estimate import Estimate, standard_error, tie_notes, with_gaps
 from fastknn.api.named_entropy import check, named_entropy, without_ties
-from fastknn.api.recipe import Recipe, make_recipe
 from fastknn.api.reporting import each_frame
 from fastknn.estimators.classical.cross import cross_entropies
 from fastknn.estimators.classical.weights import weigh_copies
-from fastknn.inputs import options
 from fastknn.inputs.faults import raise_fault
+from fastknn.inputs.options import KEEP, SPREAD, Options, entropy_options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.arrays import complete_rows, deviations, take_rows, wrap
@@ -61,8 +60,10 @@ def cross_entropy(
     1.9
     """
     first, second = _tables(x, y)
-    recipe = make_recipe(first.values.shape[-1], k, "kl", p, None, period, rescale, ties, rng)
-    return _report([first, second], recipe, False, base, nan_policy, workers, full_output)
+    options = entropy_options(
+        first.values.shape[-1], k, "kl", p, None, period, rescale, base, ties, nan_policy, None, rng
+    )
+    return _report([first, second], options, False, base, nan_policy, workers, full_output)
 
 
 def kl_divergence(
@@ -98,8 +99,10 @@ def kl_divergence(
     """
     first, second = _tables(x, y)
     rescale = rescale is None or rescale
-    recipe = make_recipe(first.values.shape[-1], k, "kl", p, None, period, rescale, ties, rng)
-    return _report([first, second], recipe, True, base, nan_policy, workers, full_output)
+    options = entropy_options(
+        first.values.shape[-1], k, "kl", p, None, period, rescale, base, ties, nan_policy, None, rng
+    )
+    return _report([first, second], options, True, base, nan_policy, workers, full_output)
 
 
 def _tables(x: ArrayLike, y: ArrayLike) -> tuple[Table, Table]:
@@ -109,15 +112,15 @@ def _tables(x: ArrayLike, y: ArrayLike) -> tuple[Table, Table]:
 
 def _report(
     tables: list[Table],
-    recipe: Recipe,
+    options: Options,
     relative: bool,
     base: Any,
     nan_policy: Any,
     workers: Any,
     full_output: bool,
 ) -> Any:
-    omit = options.omits_missing(nan_policy)
-    unit = options.nats_per_unit(base)
+    omit = options.omit
+    unit = options.unit
 
     def estimate(frame: list[Table]) -> Any:
         arrays = [np.array(table.values, order="C") for table in frame]
@@ -128,8 +131,8 @@ def _report(
             else table.without_missing(take_rows(array, at))
             for table, array, at in zip(frame, arrays, rows, strict=True)
         ]
-        x, y = samples = _untied(kept, recipe, relative)
-        local = _local_values(x, y, recipe, relative)
+        x, y = samples = _untied(kept, options, relative)
+        local = _local_values(x, y, options, relative)
         if not full_output:
             return mean_of(local) / unit
         # The rows of y add noise too, which local values show only while they outnumber those of x.
@@ -145,26 +148,26 @@ def _report(
     return each_frame(tables, estimate, workers)
 
 
-def _untied(tables: list[Table], recipe: Recipe, relative: bool) -> list[Untied]:
+def _untied(tables: list[Table], options: Options, relative: bool) -> list[Untied]:
     for table in tables:
-        raise_fault(fault := check(table.values, recipe), table)
-    arrays = [wrap(table.values, recipe.period) for table in tables]
-    if recipe.ties != options.SPREAD:
+        raise_fault(fault := check(table.values, options), table)
+    arrays = [wrap(table.values, options.period) for table in tables]
+    if options.ties != SPREAD:
         return [as_it_is(array, fault) for array in arrays]
     if relative:
-        _widen_shared_masses(arrays, recipe)
+        _widen_shared_masses(arrays, options)
     samples = []
     for stream, (table, array) in enumerate(zip(tables, arrays, strict=True)):
-        samples.append(without_ties(array, recipe._replace(seed=recipe.seed ^ stream)))
+        samples.append(without_ties(array, options._replace(seed=options.seed ^ stream)))
         raise_fault(samples[-1].fault, table)
     return samples
 
 
-def _widen_shared_masses(arrays: list[Floats], recipe: Recipe) -> None:
+def _widen_shared_masses(arrays: list[Floats], options: Options) -> None:
     """Open each point mass into an interval, in place. Done to both, it keeps the divergence."""
     x, y = arrays
     for j in range(x.shape[1]):
-        while not len(recipe.period) or recipe.period[j] == np.inf:
+        while not len(options.period) or options.period[j] == np.inf:
             pooled = np.concatenate([x[:, j], y[:, j]])
             values, counts = tally(pooled)
             at = point_mass(values, counts, len(pooled)) if len(values) > 1 else 0
@@ -172,7 +175,7 @@ def _widen_shared_masses(arrays: list[Floats], recipe: Recipe) -> None:
                 break
             width = 3 * counts[at] / len(pooled) * deviations(pooled[:, None], np.empty(0))[0]
             width = max(width, 1e-3 * abs(values[at]))  # room for the noise in float64
-            noise = np.random.default_rng([recipe.seed, j, at]).random(len(pooled))
+            noise = np.random.default_rng([options.seed, j, at]).random(len(pooled))
             pooled += width * np.where(pooled == values[at], noise, pooled > values[at])
             x[:, j], y[:, j] = pooled[: len(x)], pooled[len(x) :]
 
@@ -184,25 +187,25 @@ def _without_far_outliers(x: Floats) -> Floats:
     return np.clip(x, low - margin, high + margin)
 
 
-def _local_values(x: Untied, y: Untied, recipe: Recipe, relative: bool) -> Floats:
-    pooled, period, log_scale = np.concatenate([x.x, y.x]), recipe.period, 0.0
+def _local_values(x: Untied, y: Untied, options: Options, relative: bool) -> Floats:
+    pooled, period, log_scale = np.concatenate([x.x, y.x]), options.period, 0.0
     # A row that stands in both samples is one draw, and so no neighbour of itself.
     groups = group_rows(pooled, -1).groups
-    shared = np.isin(groups[: len(x.x)], groups[len(x.x) :]) & (recipe.ties == options.SPREAD)
-    if recipe.rescale:
+    shared = np.isin(groups[: len(x.x)], groups[len(x.x) :]) & (options.ties == SPREAD)
+    if options.rescale:
         scales = deviations(_without_far_outliers(pooled) if relative else pooled, period)
         pooled, log_scale = pooled / scales, np.log(scales).sum()
         period = period / scales if len(period) else period
     queries, points = pooled[: len(x.x)], pooled[len(x.x) :]
-    local = cross_entropies(queries, points, y.copies.counts, shared, recipe.k, recipe.p, period)
+    local = cross_entropies(queries, points, y.copies.counts, shared, options.k, options.p, period)
     local = local[x.copies.groups] if len(x.copies.groups) else local
     if not relative:
         return local + log_scale
-    plain = recipe._replace(period=period, rescale=False, ties=options.KEEP)
+    plain = options._replace(period=period, rescale=False, ties=KEEP)
     own = named_entropy(queries, plain, True).local
     if len(x.copies.groups):
-        metric = choose_metric(queries, recipe.p, period, 0)
-        own = weigh_copies(own, queries, x.copies.counts, x.copies.groups, recipe.k, metric)
+        metric = choose_metric(queries, options.p, period, 0)
+        own = weigh_copies(own, queries, x.copies.counts, x.copies.groups, options.k, metric)
     if np.isinf(own).any():
         raise ValueError("x has more than k equal rows, which ties='keep' puts at no distance")
     return local - own

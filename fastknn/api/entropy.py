@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from fastknn.api.auto_entropy import default_entropy
 from fastknn.api.estimate import Estimate, stack, standard_error, tie_notes, with_gaps
 from fastknn.api.named_entropy import estimate_frames, is_small, named_entropy, small_entropy
-from fastknn.api.recipe import Recipe, make_recipe
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.inputs.faults import raise_fault
+from fastknn.inputs.options import Options, entropy_options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.parallel import threads, with_team
 from fastknn.numerics.arrays import complete_rows, take_rows
@@ -90,18 +90,31 @@ def entropy(
     2.8
     """
     table = as_table(x, "x", in_place=method != "auto" and period is None)
-    recipe = make_recipe(table.values.shape[-1], k, method, p, bounds, period, rescale, ties, rng)
-    omit = options.omits_missing(nan_policy)
-    unit = options.nats_per_unit(base)
-    workers = options.check_workers(workers)
+    options = entropy_options(
+        table.values.shape[-1],
+        k,
+        method,
+        p,
+        bounds,
+        period,
+        rescale,
+        base,
+        ties,
+        nan_policy,
+        None,
+        rng,
+    )
+    omit = options.omit
+    unit = options.unit
+    workers = arguments.check_workers(workers)
     values, plain = table.values, method != "auto" and not full_output
-    if plain and values.ndim == 2 and is_small(values, recipe):
-        nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, recipe)
+    if plain and values.ndim == 2 and is_small(values, options):
+        nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, options)
         if math.isfinite(nats):
             return nats / unit
 
     def estimate(table: Table) -> Any:
-        return _estimate(table, method, recipe, omit, unit, full_output)
+        return _estimate(table, method, options, omit, unit, full_output)
 
     with threads(workers):
         if values.ndim == 2:
@@ -112,7 +125,7 @@ def entropy(
         results = np.full(shape, np.nan)
         if plain and math.prod(values.shape[-2:]) <= _LARGEST_FRAME:
             frames = values.reshape(-1, *values.shape[-2:])
-            estimate_frames(0, len(frames), frames, recipe, results.reshape(-1))
+            estimate_frames(0, len(frames), frames, options, results.reshape(-1))
             results /= unit
         # Frames that a kernel could not answer need an error, or their missing values left out.
         for at in map(tuple, np.argwhere(np.isnan(results))):
@@ -121,17 +134,17 @@ def entropy(
 
 
 def _estimate(
-    whole: Table, method: str, recipe: Recipe, omit: bool, unit: float, full: bool
+    whole: Table, method: str, options: Options, omit: bool, unit: float, full: bool
 ) -> Any:
     n, table = len(whole.values), whole
     rows = complete_rows(whole.values) if omit else None
     if rows is not None and len(rows) < n:
         table = whole.without_missing(take_rows(whole.values, rows))
     if method == "auto":
-        sample, (local, description, variance) = default_entropy(table, recipe)
+        sample, (local, description, variance) = default_entropy(table, options)
         value, method = mean_of(local), f"auto: {description}"
     else:
-        (sample, value, local), variance = named_entropy(table.values, recipe, bool(full)), 0.0
+        (sample, value, local), variance = named_entropy(table.values, options, bool(full)), 0.0
         raise_fault(sample.fault, table)
     if not full:
         return value / unit

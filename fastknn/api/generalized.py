@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from fastknn.api.entropy import entropy
 from fastknn.api.estimate import Estimate
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.special import digamma
 
@@ -55,7 +55,7 @@ def renyi_entropy(
     >>> round(renyi_entropy(x, 2), 1)  # log(4 pi) / 2
     1.3
     """
-    power, unit = 1 - _check_order(alpha, "alpha", k), options.nats_per_unit(base)
+    power, unit = 1 - _check_order(alpha, "alpha", k), arguments.nats_per_unit(base)
     shared = {"ties": ties, "nan_policy": nan_policy, "rng": rng, "workers": workers}
     shannon = _shannon(x, k=k, p=p, period=period, rescale=rescale, **shared)
     if abs(power) < _AS_SHANNON:
@@ -110,7 +110,7 @@ def tsallis_entropy(
 
 
 def _check_order(order: Any, name: str, k: Any) -> float:
-    if not 0 <= options.real_number(order, name) < options.whole_number(k, "k") + 1:
+    if not 0 <= arguments.real_number(order, name) < arguments.whole_number(k, "k") + 1:
         raise ValueError(f"{name} must be at least 0 and less than k + 1 = {k + 1}, not {order!r}")
     return float(order)
 

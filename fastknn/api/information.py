@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.named_information import AUTO, Settings, estimate_frames
-from fastknn.api.prepared import Data, Prepared, information, make_settings, read_variables
+from fastknn.api.named_information import estimate_frames
+from fastknn.api.prepared import Data, Prepared, information, read_variables
 from fastknn.api.reporting import LOWER_BOUND, broadcast, report
 from fastknn.estimators.classical.result import Information
-from fastknn.inputs import options
+from fastknn.inputs import arguments
+from fastknn.inputs.options import AUTO, Options, information_options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import threads
 
@@ -96,26 +97,25 @@ def mutual_information(
     >>> round(mutual_information(x, x + noise, base=2), 1)
     0.5
     """
-    settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
     variables = {"x": x, "y": y} if given is None else {"x": x, "y": y, "given": given}
 
     def formula(sample: Prepared) -> Information:
         condition = [] if given is None else sample.variables[2]
-        return information(sample.variables[:2], condition, settings, sample.copies)
+        return information(sample.variables[:2], condition, options, sample.copies)
 
     data = read_variables(variables, period)
     is_batch = any(table.values.ndim > 2 for table in data.tables)
-    if is_batch and not full_output:
-        options.omits_missing(nan_policy)
-        if (values := _frames_in_parallel(data, settings, workers)) is not None:
-            return values / options.nats_per_unit(base)
-    return report(data, formula, settings, base, nan_policy, workers, full_output)
+    values = _frames_in_parallel(data, options, workers) if is_batch and not full_output else None
+    if values is not None:
+        return values / options.unit
+    return report(data, formula, options, base, nan_policy, workers, full_output)
 
 
-def _frames_in_parallel(data: Data, settings: Settings, workers: Any) -> Floats | None:
+def _frames_in_parallel(data: Data, options: Options, workers: Any) -> Floats | None:
     """None if the frames are better taken one by one, or if one needs an error or rows left out."""
     n = data.tables[0].values.shape[-2]
-    if settings.method == AUTO or any(data.is_label) or n > _LARGEST_FRAME:
+    if options.method == AUTO or any(data.is_label) or n > _LARGEST_FRAME:
         return None
     joined = np.concatenate([table.values for table in broadcast(data.tables)], axis=-1)
     frames = np.ascontiguousarray(joined).reshape(-1, *joined.shape[-2:])
@@ -123,8 +123,8 @@ def _frames_in_parallel(data: Data, settings: Settings, workers: Any) -> Floats 
         return None
     edges = np.array([0, *(span.stop for span in data.spans()[:2])])
     results = np.empty((len(frames), 2))
-    with threads(options.check_workers(workers)):
-        estimate_frames(0, len(frames), frames, edges, data.period, settings, results)
+    with threads(arguments.check_workers(workers)):
+        estimate_frames(0, len(frames), frames, edges, data.period, options, results)
     values, lower_bounds = results.T
     if np.isnan(values).any():
         return None
@@ -163,12 +163,12 @@ def interaction_information(
     >>> round(interaction_information(a, b, a ^ b, base=2), 2)
     -1.0
     """
-    settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
 
     def formula(sample: Prepared) -> Information:
         first, second, target = sample.variables
         one, other, both = parts = [
-            information([inputs, target], [], settings, sample.copies)
+            information([inputs, target], [], options, sample.copies)
             for inputs in (first, second, first + second)
         ]
         if np.isinf(both.local[0]) and np.isinf(one.local[0]) != np.isinf(other.local[0]):
@@ -179,7 +179,7 @@ def interaction_information(
         return Information(one.local + other.local - both.local, any(p.lower_bound for p in parts))
 
     data = read_variables({"x1": x1, "x2": x2, "y": y}, period)
-    return report(data, formula, settings, base, nan_policy, workers, full_output)
+    return report(data, formula, options, base, nan_policy, workers, full_output)
 
 
 def total_correlation(
@@ -212,11 +212,11 @@ def total_correlation(
     >>> round(total_correlation(x), 1)  # log(6) / 2
     0.9
     """
-    settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
 
     def formula(sample: Prepared) -> Information:
         blocks = [[column] for column in sample.variables[0]]
-        return information(blocks, [], settings, sample.copies)
+        return information(blocks, [], options, sample.copies)
 
     data = read_variables({"x": x}, period)
-    return report(data, formula, settings, base, nan_policy, workers, full_output)
+    return report(data, formula, options, base, nan_policy, workers, full_output)

@@ -9,7 +9,8 @@ from numba import literal_unroll, types
 from numba.core.errors import TypingError
 from numba.extending import overload
 
-from fastknn.inputs.options import DEFAULT_SEED, NAN_POLICIES, TIES
+from fastknn.inputs.arguments import DEFAULT_SEED
+from fastknn.inputs.options import NAN_POLICIES, TIES
 from fastknn.jit.compiling import Floats, portable
 
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.api.recipe import KNOWN, TRIMMED, UNBOUNDED, WIDENED, Recipe
 from fastknn.estimators.classical.clipped import Support, radii_to_clipped
 from fastknn.estimators.classical.kl import radii_to_kl
 from fastknn.estimators.classical.weights import weigh_copies
@@ -17,7 +16,7 @@ from fastknn.inputs.faults import (
     Fault,
     check_sample,
 )
-from fastknn.inputs.options import RAISE, SPREAD
+from fastknn.inputs.options import KL, KNOWN, RAISE, SPREAD, TRIMMED, WIDENED, Options
 from fastknn.jit.compiling import Floats, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.team import Team
@@ -53,147 +52,149 @@ class Outcome(NamedTuple):
 
 
 @portable
-def named_entropy(x: Floats, recipe: Recipe, with_local: bool) -> Outcome:
-    sample = as_it_is(x, check(x, recipe))
+def named_entropy(x: Floats, options: Options, with_local: bool) -> Outcome:
+    sample = as_it_is(x, check(x, options))
     if sample.fault.code:
         return Outcome(sample, np.nan, np.empty(0))
-    x = wrap(x, recipe.period)
+    x = wrap(x, options.period)
     # Ties mostly show in the index, so the sample is tried as it is before any column is sorted.
-    wary = recipe.ties == SPREAD
+    wary = options.ties == SPREAD
     while True:
-        value, local = _estimate(x, sample.copies, recipe, wary, with_local)
+        value, local = _estimate(x, sample.copies, options, wary, with_local)
         if not wary or len(local) and value != -np.inf:
             break
-        sample, wary = without_ties(x, recipe), False
+        sample, wary = without_ties(x, options), False
         if sample.fault.code:
             return Outcome(sample, np.nan, np.empty(0))
         x = sample.x
-    if np.isnan(value) or value == -np.inf and recipe.ties == SPREAD:
+    if np.isnan(value) or value == -np.inf and options.ties == SPREAD:
         fault = Fault(ALL_TRIMMED if np.isnan(value) else INSEPARABLE, 0, 0.0)
         return Outcome(as_it_is(x, fault), np.nan, np.empty(0))
     return Outcome(sample, value, local)
 
 
 @kernel
-def value_or_nan(x: Floats, recipe: Recipe) -> float:
-    return named_entropy(x, recipe, False).value
+def value_or_nan(x: Floats, options: Options) -> float:
+    return named_entropy(x, options, False).value
 
 
 @parallel(grain=1)
-def estimate_frames(start: int, stop: int, frames: Floats, recipe: Recipe, values: Floats) -> None:
+def estimate_frames(
+    start: int, stop: int, frames: Floats, options: Options, values: Floats
+) -> None:
     for frame in range(start, stop):
-        values[frame] = value_or_nan(frames[frame], recipe)
+        values[frame] = value_or_nan(frames[frame], options)
 
 
-def is_small(x: Floats, recipe: Recipe) -> bool:
+def is_small(x: Floats, options: Options) -> bool:
     """Whether the steps of `named_entropy` would cost Python about as much as the search."""
-    plain = not recipe.rescale and recipe.ties != RAISE and recipe.support != TRIMMED
+    plain = not options.rescale and options.ties != RAISE and options.support != TRIMMED
     return plain and x.shape[1] > 1 and suits_lanes(*x.shape)
 
 
 @kernel
-def small_entropy(team: Team, x: Floats, recipe: Recipe) -> float:
+def small_entropy(team: Team, x: Floats, options: Options) -> float:
     """The usual way through `named_entropy`, in one call. Not finite if more has to be done.
 
     It leaves out whatever is rarely needed, which would double the wait for a first result.
     """
-    if _check_values(x, recipe).code:
+    if _check_values(x, options).code:
         return np.nan
-    points = wrap(x, recipe.period)
+    points = wrap(x, options.period)
     grid = build_small_grid(points)
-    if recipe.ties == SPREAD and looks_tied(grid):
+    if options.ties == SPREAD and looks_tied(grid):
         return np.nan
-    metric = choose_metric(points, recipe.p, recipe.period, 0)
-    local = distances_by_lanes(team, grid, recipe.k, metric, 1).reshape(-1)
-    radii_to_entropy(local, grid, recipe, 0.0)
+    metric = choose_metric(points, options.p, options.period, 0)
+    local = distances_by_lanes(team, grid, options.k, metric, 1).reshape(-1)
+    radii_to_entropy(local, grid, options, 0.0)
     return mean_of(local)
 
 
 @portable
-def check(x: Floats, recipe: Recipe) -> Fault:
-    fault = _check_values(x, recipe)
-    return first_tie(x) if fault.code == NONE and recipe.ties == RAISE else fault
+def check(x: Floats, options: Options) -> Fault:
+    fault = _check_values(x, options)
+    return first_tie(x) if fault.code == NONE and options.ties == RAISE else fault
 
 
 @portable
-def _check_values(x: Floats, recipe: Recipe) -> Fault:
-    fault = check_sample(x, recipe.k + 1)
-    if fault.code == NONE and recipe.support == KNOWN:
+def _check_values(x: Floats, options: Options) -> Fault:
+    fault = check_sample(x, options.k + 1)
+    if fault.code == NONE and options.support == KNOWN:
         low, high = ranges(x)
         for column in range(x.shape[1]):
-            if low[column] < recipe.low[column]:
+            if low[column] < options.low[column]:
                 return Fault(OUTSIDE_BOUNDS, column, low[column])
-            if high[column] > recipe.high[column]:
+            if high[column] > options.high[column]:
                 return Fault(OUTSIDE_BOUNDS, column, high[column])
     return fault
 
 
 @portable
-def without_ties(x: Floats, recipe: Recipe) -> Untied:
-    sample = untie(x, recipe.low, recipe.high, recipe.seed)
-    if len(sample.x) <= recipe.k:
+def without_ties(x: Floats, options: Options) -> Untied:
+    sample = untie(x, options.low, options.high, options.seed)
+    if len(sample.x) <= options.k:
         return as_it_is(x, Fault(TOO_FEW_DISTINCT, 0, float(len(sample.x))))
-    return Untied(sample.fault, wrap(sample.x, recipe.period), sample.copies, sample.spread)
+    return Untied(sample.fault, wrap(sample.x, options.period), sample.copies, sample.spread)
 
 
 @portable
 def _estimate(
-    x: Floats, copies: Copies, recipe: Recipe, wary: bool, with_local: bool
+    x: Floats, copies: Copies, options: Options, wary: bool, with_local: bool
 ) -> tuple[float, Floats]:
     """The value and the local values; which are empty if `wary` and the sample looks tied."""
     log_scale = 0.0
-    if recipe.rescale:
-        scales = deviations(x, recipe.period)
-        x, (recipe, log_scale) = divide_columns(x, scales), rescaled(recipe, scales)
-    metric = choose_metric(x, recipe.p, recipe.period, 0)
+    if options.rescale:
+        scales = deviations(x, options.period)
+        x, (options, log_scale) = divide_columns(x, scales), rescaled(options, scales)
+    metric = choose_metric(x, options.p, options.period, 0)
     index = build_index(x, metric, with_local or len(copies.counts) > 0)
     if wary and looks_tied(index):
         return np.nan, np.empty(0)
-    if recipe.support == TRIMMED:
-        local = _trimmed(x, _box_of(index), recipe, metric, log_scale)
+    if options.support == TRIMMED:
+        local = _trimmed(x, _box_of(index), options, metric, log_scale)
         value = mean_of(local)
     else:
-        local = kth_distances(index, recipe.k, metric)
-        radii_to_entropy(local, index, recipe, log_scale)
+        local = kth_distances(index, options.k, metric)
+        radii_to_entropy(local, index, options, log_scale)
         value = mean_of(local)
         local = in_row_order(index, local) if with_local or len(copies.counts) else local
     if len(copies.counts):
-        local = weigh_copies(local, x, copies.counts, copies.groups, recipe.k, metric)
+        local = weigh_copies(local, x, copies.counts, copies.groups, options.k, metric)
         value = mean_of(local)
     return value, local
 
 
 @portable
-def _trimmed(x: Floats, box: Floats, recipe: Recipe, metric: Metric, offset: float) -> Floats:
+def _trimmed(x: Floats, box: Floats, options: Options, metric: Metric, offset: float) -> Floats:
     """The rows that define the box are no fair draws from it: they leave the sample, as NaN."""
-    rows = rows_inside(x, box, recipe.period)
-    if len(rows) <= recipe.k:
+    rows = rows_inside(x, box, options.period)
+    if len(rows) <= options.k:
         return np.full(len(x), np.nan)
     inside = take_rows(x, rows)
-    local = radii_of(inside, recipe.k, metric)
-    some_radii_to_entropy(local, inside, len(rows), box, recipe, offset)
+    local = radii_of(inside, options.k, metric)
+    some_radii_to_entropy(local, inside, len(rows), box, options, offset)
     return put_rows(local, rows, len(x))
 
 
 @portable
-def radii_to_entropy(radii: Floats, index: Grid, recipe: Recipe, offset: float) -> None:
-    some_radii_to_entropy(radii, index.points, index.size, _box_of(index), recipe, offset)
+def radii_to_entropy(radii: Floats, index: Grid, options: Options, offset: float) -> None:
+    some_radii_to_entropy(radii, index.points, index.size, _box_of(index), options, offset)
 
 
 @portable
 def some_radii_to_entropy(
-    radii: Floats, points: Floats, n: int, box: Floats, recipe: Recipe, offset: float
+    radii: Floats, points: Floats, n: int, box: Floats, options: Options, offset: float
 ) -> None:
     """For some of the n points whose low and high corner are the rows of `box`, in place."""
-    if recipe.support == UNBOUNDED and not len(recipe.period):
-        radii_to_kl(radii, n, points.shape[1], recipe.k, recipe.p, offset)
+    if options.method == KL and not len(options.period):
+        radii_to_kl(radii, n, points.shape[1], options.k, options.p, offset)
     else:
-        radii_to_clipped(radii, points, n, recipe.k, _support(box, n, recipe), offset)
+        radii_to_clipped(radii, points, n, options.k, _support(box, n, options), offset)
 
 
 @kernel
-def rescaled(recipe: Recipe, scales: Floats) -> tuple[Recipe, float]:
-    low, high, period = recipe.low.copy(), recipe.high.copy(), recipe.period.copy()
+def rescaled(options: Options, scales: Floats) -> tuple[Options, float]:
+    low, high, period = options.low.copy(), options.high.copy(), options.period.copy()
     log_scale = 0.0
     for column in range(len(scales)):
         low[column] /= scales[column]
@@ -201,8 +202,7 @@ def rescaled(recipe: Recipe, scales: Floats) -> tuple[Recipe, float]:
         if len(period):
             period[column] /= scales[column]
         log_scale += np.log(scales[column])
-    k, p, support, _, _, _, rescale, ties, seed = recipe
-    return Recipe(k, p, support, low, high, period, rescale, ties, seed), log_scale
+    return Options(*(options[:5] + (low, high, period) + options[8:])), log_scale
 
 
 @kernel
@@ -216,15 +216,15 @@ def _box_of(index: Grid) -> Floats:
 
 
 @kernel
-def _support(box: Floats, n: int, recipe: Recipe) -> Support:
+def _support(box: Floats, n: int, options: Options) -> Support:
     d = box.shape[1]
     low, high, widest = np.empty(d), np.empty(d), np.empty(d)
     for axis in range(d):
-        widest[axis] = recipe.period[axis] if len(recipe.period) else np.inf
-        low[axis], high[axis] = recipe.low[axis], recipe.high[axis]
-        if widest[axis] == np.inf and (recipe.support == WIDENED or recipe.support == TRIMMED):
+        widest[axis] = options.period[axis] if len(options.period) else np.inf
+        low[axis], high[axis] = options.low[axis], options.high[axis]
+        if widest[axis] == np.inf and options.method != KL and options.support != KNOWN:
             least, most = box[0, axis], box[1, axis]
             # The expected gap between a uniform sample's extremes and the ends of its support.
-            margin = (most - least) / (n - 1) if recipe.support == WIDENED else 0.0
+            margin = (most - least) / (n - 1) if options.support == WIDENED else 0.0
             low[axis], high[axis] = least - margin, most + margin
     return Support(low, high, widest)

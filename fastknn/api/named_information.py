@@ -1,17 +1,14 @@
 """The named estimators of information, for Python and for compiled code alike."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fastknn.api.named_entropy import radii_to_entropy
-from fastknn.api.recipe import UNBOUNDED, WIDENED, Recipe
 from fastknn.estimators.classical.axes import Axes, subspace
 from fastknn.estimators.classical.ksg import add_all_rows, first_ksg, second_ksg
 from fastknn.estimators.classical.result import Information, is_saturated, nears_ceiling
 from fastknn.estimators.classical.weights import log_weights
 from fastknn.inputs.faults import POINT_MASS, TOO_FEW_DISTINCT, Fault, check_sample, no_fault
-from fastknn.inputs.options import KEEP, RAISE, SPREAD
+from fastknn.inputs.options import CLIPPED, KEEP, KSG2, RAISE, SPREAD, WIDENED, Options
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.numerics.algebra import add_multiple
@@ -25,40 +22,29 @@ from fastknn.rows.tallies import tally
 from fastknn.rows.ties import first_tie
 from fastknn.search.index import build_index, in_row_order, kth_distances
 
-METHODS = ("auto", "ksg", "ksg2", "clipped", "kl")
-AUTO, KSG, KSG2, CLIPPED, KL = range(5)
 _FEW_COPIES = 0.005  # a share of the rows, too small for their weights to matter
 _WEIGHT_NEIGHBORS = 8
 
 
-class Settings(NamedTuple):
-    method: int  # a position in METHODS
-    k: int
-    theiler: int
-    rescale: bool
-    ties: int
-    seed: int
-
-
 @kernel
 def value_and_flag(
-    x: Floats, edges: Integers, period: Floats, settings: Settings
+    x: Floats, edges: Integers, period: Floats, options: Options
 ) -> tuple[float, bool]:
     """A whole estimate, or NaN for bad data; and whether it is only a lower bound.
 
     The variables stand side by side in `x`, cut at `edges` as in `Axes`.
     """
-    if check(x, settings).code:
+    if check(x, options).code:
         return np.nan, False
-    sample = sort_and_untie(x, period, settings.ties, settings.seed)
-    if check_untied(sample, settings).code:
+    sample = sort_and_untie(x, period, options.ties, options.seed)
+    if check_untied(sample, options).code:
         return np.nan, False
-    axes = scaled_axes(sample, period, edges, settings.rescale)
+    axes = scaled_axes(sample, period, edges, options.rescale)
     if not 0 < axes.edges[1] < axes.edges[2]:
         return 0.0, False
-    local, lower_bound = named_information(axes, settings.method, settings.k, settings.theiler)
+    local, lower_bound = named_information(axes, options.method, options.k, options.theiler)
     if len(sample.copies.firsts):
-        local = with_copies(local, axes, sample.copies, settings.theiler)
+        local = with_copies(local, axes, sample.copies, options.theiler)
     return mean_of(local), lower_bound
 
 
@@ -69,25 +55,25 @@ def estimate_frames(
     frames: Floats,
     edges: Integers,
     period: Floats,
-    settings: Settings,
+    options: Options,
     results: Floats,
 ) -> None:
     for at in range(start, stop):
-        results[at, 0], results[at, 1] = value_and_flag(frames[at], edges, period, settings)
+        results[at, 0], results[at, 1] = value_and_flag(frames[at], edges, period, options)
 
 
 @portable
-def check(x: Floats, settings: Settings) -> Fault:
-    fault = check_sample(x, settings.k + 1 + 2 * settings.theiler)
-    return first_tie(x) if not fault.code and settings.ties == RAISE else fault
+def check(x: Floats, options: Options) -> Fault:
+    fault = check_sample(x, options.k + 1 + 2 * options.theiler)
+    return first_tie(x) if not fault.code and options.ties == RAISE else fault
 
 
 @portable
-def check_untied(sample: Joint, settings: Settings) -> Fault:
+def check_untied(sample: Joint, options: Options) -> Fault:
     n, d = sample.x.shape
-    if n <= settings.k + 2 * settings.theiler:
+    if n <= options.k + 2 * options.theiler:
         return Fault(TOO_FEW_DISTINCT, 0, float(n))
-    if settings.method >= CLIPPED and settings.ties == SPREAD:
+    if options.method >= CLIPPED and options.ties == SPREAD:
         for column in range(d):  # these methods need every entropy to be finite
             if sample.levels[column] < n:
                 distinct = tally(sample.tied[:, column])
@@ -164,12 +150,14 @@ def subspace_entropies(
 ) -> Floats:
     """The local entropies of columns `first` to `last` and the given ones, by CLIPPED or KL."""
     points, metric = subspace(axes, first, last, theiler)
-    (n, d), support = points.shape, WIDENED if method == CLIPPED else UNBOUNDED
+    (n, d), period = points.shape, metric.period
     low, high = np.full(d, -np.inf), np.full(d, np.inf)
-    recipe = Recipe(k, np.inf, support, low, high, metric.period, False, KEEP, 0)
+    options = Options(
+        method, k, np.inf, 0, WIDENED, low, high, period, False, KEEP, False, 1, 0, 1.0
+    )
     index = build_index(points, metric)
     entropies = kth_distances(index, k, metric)
-    radii_to_entropy(entropies, index, recipe, -digamma(n))
+    radii_to_entropy(entropies, index, options, -digamma(n))
     local: Floats = in_row_order(index, entropies)
     add_all_rows(local, 1.0, theiler)
     return local

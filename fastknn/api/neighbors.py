@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastknn.inputs.arguments import check_p, check_period, check_workers, whole_number
 from fastknn.inputs.capacity import check_capacity
 from fastknn.inputs.faults import check_sample, raise_fault
-from fastknn.inputs.options import check_p, check_period, check_workers, whole_number
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads

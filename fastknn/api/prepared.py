@@ -1,11 +1,11 @@
 """Prepare variables once, then estimate the information between any of them, again and again.
 
-    settings = make_settings(k=4, method="auto")
+    options = information_options(k=4, method="auto")
     data = read_variables({"x": x, "y": y})
-    sample = prepare(data, settings)
+    sample = prepare(data, options)
     x, y = sample.variables
-    information([x, y], [], settings, sample.copies)
-    information([shuffled(x, rows), y], [], settings)
+    information([x, y], [], options, sample.copies)
+    information([shuffled(x, rows), y], [], options)
 
 A variable is a list of columns, so `x + y` is the two taken jointly, and `x[:1]` is a part. Nothing
 here is changed by an estimate, so variables may be shared among threads, and pickled.
@@ -18,11 +18,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastknn.api.named_information import (
-    AUTO,
-    CLIPPED,
-    KL,
-    METHODS,
-    Settings,
     check,
     check_untied,
     named_information,
@@ -34,10 +29,11 @@ from fastknn.estimators.adaptive.information.scores import score_column
 from fastknn.estimators.classical.axes import Axis, Shuffle, stack
 from fastknn.estimators.classical.result import Information
 from fastknn.estimators.classical.strata import find_levels
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.inputs.capacity import check_capacity
 from fastknn.inputs.faults import Fault, raise_fault
 from fastknn.inputs.labels import as_labelled_table, check_alignment
+from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.arrays import complete_rows, take_rows, wrap
@@ -49,30 +45,6 @@ Variable = Sequence[Column]
 _PEAK_COPIES = (8, 15)  # memory over that of the data: for a named method, and for the default
 _LEAST_MEETINGS = 10  # pairs of rows that chance would put in one cell
 _LEAST_RECURRING = 0.5  # of a column's values
-
-
-def make_settings(
-    k: Any = 4,
-    method: Any = "auto",
-    *,
-    theiler: Any = 0,
-    rescale: Any = None,
-    ties: Any = "spread",
-    rng: Any = None,
-) -> Settings:
-    """Check the options, alone and together."""
-    settings = Settings(
-        options.one_of(method, "method", METHODS),
-        options.whole_number(k, "k"),
-        options.whole_number(theiler, "theiler", 0),
-        rescale is None or bool(rescale),
-        options.one_of(ties, "ties", options.TIES),
-        options.seed_of(rng),
-    )
-    if settings.method == AUTO and (ties == "keep" or not settings.rescale):
-        option = "ties='keep'" if ties == "keep" else "rescale=False"
-        raise ValueError(f"{option} belongs to a named method: use method='ksg'")
-    return settings
 
 
 class Data(NamedTuple):
@@ -112,7 +84,7 @@ def read_variables(variables: dict[str, Any], period: Any = None) -> Data:
                 f"{name} has {rows} rows, but {tables[0].argument} has {first_rows}: "
                 "rows are samples, and must pair up"
             )
-    periods = options.check_period(period, len(is_label))
+    periods = arguments.check_period(period, len(is_label))
     if len(periods):
         periods[is_label] = np.inf
     return Data(tables, is_label, periods)
@@ -127,30 +99,30 @@ class Prepared(NamedTuple):
     levels: Integers  # for every column, how many values it had before ties were spread
 
 
-def prepare(data: Data, settings: Settings, omit: bool = False) -> Prepared:
+def prepare(data: Data, options: Options, omit: bool = False) -> Prepared:
     """Check one sample, merge its copied rows, spread its ties, and sort and score its columns."""
-    first, copies = data.tables[0], _PEAK_COPIES[settings.method == AUTO]
+    first, copies = data.tables[0], _PEAK_COPIES[options.method == AUTO]
     check_capacity(first.argument, len(first.values), len(data.is_label), copies)
     x, rows = np.concatenate([table.values for table in data.tables], axis=1), None
     if omit and len(complete := complete_rows(x)) < len(x):
         x, rows = take_rows(x, complete), complete
-    if not (fault := check(x, settings)).code:
-        sample = sort_and_untie(x, data.period, settings.ties, settings.seed)
-        if settings.method == AUTO and len(sample.copies.firsts) and _fills_table(sample):
-            sample = _unmerged(x, data.period, settings)
-        fault = check_untied(sample, settings)
+    if not (fault := check(x, options)).code:
+        sample = sort_and_untie(x, data.period, options.ties, options.seed)
+        if options.method == AUTO and len(sample.copies.firsts) and _fills_table(sample):
+            sample = _unmerged(x, data.period, options)
+        fault = check_untied(sample, options)
     if fault.code:
         table, column = data.locate(fault.column)
         table = table if rows is None else table.without_missing(table.values[rows])
         raise_fault(Fault(fault.code, column, fault.value), table)
 
-    columns = iter(_columns(sample, data, settings))
+    columns = iter(_columns(sample, data, options))
     variables = [[next(columns) for _ in range(table.values.shape[1])] for table in data.tables]
     return Prepared(data, variables, len(sample.x), rows, sample.copies, sample.levels)
 
 
 def information(
-    blocks: Sequence[Variable], given: Variable, settings: Settings, copies: Copies | None = None
+    blocks: Sequence[Variable], given: Variable, options: Options, copies: Copies | None = None
 ) -> Information:
     """The mutual information of two blocks, or the total correlation of single columns.
 
@@ -161,15 +133,15 @@ def information(
     copies = copies if copies is not None and len(copies.firsts) else None
     if len(varying) < 2:
         return Information(np.zeros(len(copies.groups if copies else blocks[0][0].axis.values)))
-    if settings.method != AUTO or copies:
+    if options.method != AUTO or copies:
         axes = stack([[c.axis for c in block] for block in varying], [c.axis for c in condition])
-    if settings.method == AUTO:
-        result = default_information(varying, condition, settings.k, settings.theiler)
+    if options.method == AUTO:
+        result = default_information(varying, condition, options.k, options.theiler)
     else:
-        result = named_information(axes, settings.method, settings.k, settings.theiler)
+        result = named_information(axes, options.method, options.k, options.theiler)
     if not copies:
         return result
-    return result._replace(local=with_copies(result.local, axes, copies, settings.theiler))
+    return result._replace(local=with_copies(result.local, axes, copies, options.theiler))
 
 
 def shuffled(variable: Variable, rows: Integers) -> list[Column]:
@@ -198,10 +170,10 @@ def _fills_table(sample: Joint) -> bool:
     return True
 
 
-def _unmerged(x: Floats, period: Floats, settings: Settings) -> Joint:
+def _unmerged(x: Floats, period: Floats, options: Options) -> Joint:
     spread = x.copy()
-    levels = spread_columns(spread, settings.seed)
-    sample = sort_and_untie(spread, period, settings.ties, settings.seed)
+    levels = spread_columns(spread, options.seed)
+    sample = sort_and_untie(spread, period, options.ties, options.seed)
     return sample._replace(tied=wrap(x, period), levels=levels)
 
 
@@ -210,26 +182,24 @@ def _recurs(distinct: Tally) -> bool:
     return bool(np.mean(distinct.counts > 1) >= _LEAST_RECURRING)
 
 
-def _columns(sample: Joint, data: Data, settings: Settings) -> list[Column]:
+def _columns(sample: Joint, data: Data, options: Options) -> list[Column]:
     n, d = sample.x.shape
     periods = data.period.tolist() or [np.inf] * d
-    if settings.method != AUTO:
-        axes = scaled_axes(sample, data.period, np.zeros(1, np.int64), settings.rescale)
+    if options.method != AUTO:
+        axes = scaled_axes(sample, data.period, np.zeros(1, np.int64), options.rescale)
         scaled = map(Axis, *axes[:3], axes.period.tolist() or periods)
     columns: list[Column] = []
     for j, count in enumerate(sample.levels.tolist()):
-        is_label = data.is_label[j] and settings.method not in (CLIPPED, KL)
-        levels, is_coarse = None, count * 2 * settings.k < n
+        is_label = data.is_label[j] and options.method not in (CLIPPED, KL)
+        levels, is_coarse = None, count * 2 * options.k < n
         distinct = tally(sample.tied[:, j]) if count < n or is_label else None
-        if distinct and (
-            is_label or (settings.method == AUTO and (is_coarse or _recurs(distinct)))
-        ):
+        if distinct and (is_label or (options.method == AUTO and (is_coarse or _recurs(distinct)))):
             # By the tally, since values that only arithmetic set apart are one level.
             places = distinct.values.searchsorted(sample.tied[:, j], "right")
-            levels = find_levels(places, np.random.default_rng([settings.seed, j]))
+            levels = find_levels(places, np.random.default_rng([options.seed, j]))
         if count == 1:
             columns.append(Column(Axis(sample.ordered[j], sample.ordered[j], sample.order[j])))
-        elif settings.method != AUTO:
+        elif options.method != AUTO:
             axis = next(scaled)
             columns.append(Column(levels.axis if levels else axis))
         elif levels and is_label:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fastknn.api.estimate import Estimate, row_notes, stack, standard_error, with_gaps
-from fastknn.api.named_information import METHODS, Settings
 from fastknn.api.prepared import Data, Prepared, prepare
 from fastknn.estimators.classical.result import Information
 from fastknn.estimators.classical.strata import cell_sizes, mostly_above, mostly_alone
-from fastknn.inputs import options
+from fastknn.inputs import arguments
+from fastknn.inputs.options import METHODS, SPREAD, Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
@@ -29,7 +29,7 @@ def each_frame(
     tables: Sequence[Table], estimate: Callable[[list[Table]], Any], workers: Any
 ) -> Any:
     """Estimate on one sample, or on each frame of batches, which broadcast against each other."""
-    with threads(options.check_workers(workers)):
+    with threads(arguments.check_workers(workers)):
         if all(table.values.ndim == 2 for table in tables):
             return estimate(list(tables))
         whole = broadcast(tables)
@@ -53,7 +53,7 @@ def broadcast(tables: Sequence[Table]) -> list[Table]:
 def report(
     data: Data,
     formula: Callable[[Prepared], Information],
-    settings: Settings,
+    options: Options,
     base: Any,
     nan_policy: Any,
     workers: Any,
@@ -65,22 +65,22 @@ def report(
 
     `derive` makes the variables of the formula from a frame, and may drop leading rows.
     """
-    omit = options.omits_missing(nan_policy)
-    unit, bounded = options.nats_per_unit(base), []
+    omit = options.omit
+    unit, bounded = options.unit, []
 
     def estimate(tables: list[Table]) -> Any:
-        sample = prepare(derive(Data(tables, data.is_label, data.period)), settings, omit)
+        sample = prepare(derive(Data(tables, data.is_label, data.period)), options, omit)
         local, lower_bound = formula(sample)
         bounds = [_thin_labels(sample) or warning] if lower_bound else []
         bounded.extend(bounds)
         if not full_output:
             return mean_of(local) / unit
         n = len(sample.data.tables[0].values)
-        notes = sample_notes(sample, settings) + bounds
+        notes = sample_notes(sample, options) + bounds
         stderr = information_error(local, sample.copies.groups) / abs(unit)
         spaced = with_gaps(local / unit, sample.rows, n)
         spaced = np.pad(spaced, (len(tables[0].values) - n, 0), constant_values=np.nan)
-        method = METHODS[settings.method]
+        method = METHODS[options.method]
         return Estimate(mean_of(local) / unit, stderr, spaced, method, len(local), tuple(notes))
 
     result = each_frame(data.tables, estimate, workers)
@@ -120,7 +120,7 @@ def information_error(local: Floats, groups: Integers | None = None) -> float:
     return _SHARED_NEIGHBORS * standard_error(local, groups)
 
 
-def sample_notes(sample: Prepared, settings: Settings) -> list[str]:
+def sample_notes(sample: Prepared, options: Options) -> list[str]:
     """What was done about missing values and ties."""
     data, n = sample.data, len(sample.data.tables[0].values)
     used = n if sample.rows is None else len(sample.rows)
@@ -129,8 +129,8 @@ def sample_notes(sample: Prepared, settings: Settings) -> list[str]:
     for j, (column, count) in enumerate(zip(columns, sample.levels.tolist(), strict=True)):
         if count == 1:
             notes.append(f"{data.describe(j)} is constant")
-        elif data.is_label[j] or (column.levels and count * 2 * settings.k < sample.size):
+        elif data.is_label[j] or (column.levels and count * 2 * options.k < sample.size):
             notes.append(f"{data.describe(j)} is discrete, with {count} levels")
-        elif count < sample.size and settings.ties == options.SPREAD:
+        elif count < sample.size and options.ties == SPREAD:
             notes.append(f"spread the ties in {data.describe(j)}")
     return notes

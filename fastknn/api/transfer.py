@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.named_information import AUTO, Settings
-from fastknn.api.prepared import Data, Prepared, information, make_settings, read_variables
+from fastknn.api.prepared import Data, Prepared, information, read_variables
 from fastknn.api.reporting import report
 from fastknn.estimators.classical.result import Information
+from fastknn.inputs.arguments import whole_number
 from fastknn.inputs.faults import check_sample, raise_fault
-from fastknn.inputs.options import whole_number
+from fastknn.inputs.options import AUTO, Options, information_options
 from fastknn.inputs.tables import Table
 from fastknn.numerics.arrays import complete_rows, deviations, take_rows
 
@@ -67,38 +67,38 @@ def transfer_entropy(
     >>> round(transfer_entropy(source, np.roll(source, 1) + noise, base=2), 1)
     0.5
     """
-    settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
     lag, history = whole_number(lag, "lag"), whole_number(history, "history")
     source_history = whole_number(source_history, "source_history")
     series = {"source": source, "target": target} | ({} if given is None else {"given": given})
     data = read_variables(series, period)
     window = max(history, lag + source_history - 1)
-    n, least = data.tables[0].values.shape[-2], window + settings.k + 1 + 2 * settings.theiler
+    n, least = data.tables[0].values.shape[-2], window + options.k + 1 + 2 * options.theiler
     if n < least:
         raise ValueError(f"the series have {n} rows, but this lag, history and k need {least}")
     delays = [(1, 0)] + [(0, lag + step) for step in range(source_history)]
     delays += [(which, 1 + step) for which in range(1, len(series)) for step in range(history)]
 
     def embed(frame: Data) -> Data:
-        return _delayed(_checked(frame, settings, nan_policy == "omit"), delays, window)
+        return _delayed(_checked(frame, options, nan_policy == "omit"), delays, window)
 
     def formula(sample: Prepared) -> Information:
         now, *past = sample.variables
         blocks = [list(chain(*past[:source_history])), now]
         return information(blocks, list(chain(*past[source_history:])), scaled, sample.copies)
 
-    scaled = settings._replace(rescale=settings.method == AUTO)
+    scaled = options._replace(rescale=options.method == AUTO)
     return report(data, formula, scaled, base, nan_policy, workers, full_output, derive=embed)
 
 
-def _checked(data: Data, settings: Settings, omit: bool) -> Data:
+def _checked(data: Data, options: Options, omit: bool) -> Data:
     """Check and scale each whole series, so that its delayed copies share one scale."""
     tables, periods = [], data.period.copy()
     for table, columns in zip(data.tables, data.spans(), strict=True):
         known = table.values.copy()
         known = take_rows(known, complete_rows(known)) if omit else known
-        raise_fault(check_sample(known, settings.k + 1), table)
-        if settings.rescale and settings.method != AUTO:
+        raise_fault(check_sample(known, options.k + 1), table)
+        if options.rescale and options.method != AUTO:
             scales = deviations(known, periods[columns])
             table = table._replace(values=table.values / scales)
             if len(periods):

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastknn.api.named_entropy import check
-from fastknn.api.recipe import Recipe
 from fastknn.distributed.tasks import Later, each, fetch, later
 from fastknn.inputs.faults import INFINITE, MISSING, TOO_FEW_ROWS, Fault, no_fault, raise_fault
-from fastknn.inputs.options import KEEP
+from fastknn.inputs.options import KEEP, Options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics import arrays
@@ -51,22 +50,24 @@ class _Survey(NamedTuple):
     pilot: Floats
 
 
-def read_sample(x: Any, recipe: Recipe, omit: bool) -> tuple[Sample, Table, int]:
+def read_sample(x: Any, options: Options, omit: bool) -> tuple[Sample, Table, int]:
     """The sample, a stand-in for it that words errors, and the number of rows left out."""
     raw = x.rechunk({1: -1}).to_delayed().ravel()
-    surveys = fetch([later(_check, b, seed=i, recipe=recipe, omit=omit) for i, b in enumerate(raw)])
+    surveys = fetch(
+        [later(_check, b, seed=i, options=options, omit=omit) for i, b in enumerate(raw)]
+    )
     n = sum(survey.size for survey in surveys)
     missing = sum(survey.given for survey in surveys) - n
     table = Table(np.broadcast_to(0.0, (n, x.shape[1])), "x")
     table = table.without_missing(table.values) if missing else table
-    if n <= recipe.k:
-        raise_fault(Fault(TOO_FEW_ROWS, 0, recipe.k + 1), table)
+    if n <= options.k:
+        raise_fault(Fault(TOO_FEW_ROWS, 0, options.k + 1), table)
     first_row = 0
     for _, size, fault, _, _ in surveys:
         in_a_row = fault.code in (MISSING, INFINITE)
         raise_fault(fault._replace(value=fault.value + first_row) if in_a_row else fault, table)
         first_row += size
-    blocks = each(arrays.wrap, each(_as_floats, raw, omit=omit), period=recipe.period)
+    blocks = each(arrays.wrap, each(_as_floats, raw, omit=omit), period=options.period)
     return _combine(blocks, surveys, False), table, missing
 
 
@@ -113,10 +114,10 @@ def _as_floats(block: Any, omit: bool) -> Floats:
     return arrays.take_rows(x, arrays.complete_rows(x)) if omit else x
 
 
-def _check(block: Any, seed: int, recipe: Recipe, omit: bool) -> _Survey:
+def _check(block: Any, seed: int, options: Options, omit: bool) -> _Survey:
     x = _as_floats(block, omit)
-    fault = check(x, recipe._replace(k=0, ties=KEEP)) if len(x) else no_fault()
-    survey = _survey(arrays.wrap(x, recipe.period), x.shape[1], seed)
+    fault = check(x, options._replace(k=0, ties=KEEP)) if len(x) else no_fault()
+    survey = _survey(arrays.wrap(x, options.period), x.shape[1], seed)
     return survey._replace(given=len(block), fault=fault)
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from fastknn.api.estimate import Estimate, row_notes
 from fastknn.api.named_entropy import rescaled, some_radii_to_entropy
-from fastknn.api.recipe import TRIMMED, Recipe, make_recipe
 from fastknn.distributed.blocks import Sample, deviations, divide, read_sample, trim
 from fastknn.distributed.search import Part, search_parts, settle
 from fastknn.distributed.tasks import each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
 from fastknn.estimators.classical.weights import log_mean_counts
-from fastknn.inputs import options
+from fastknn.inputs import arguments
 from fastknn.inputs.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault
+from fastknn.inputs.options import RAISE, SPREAD, TRIMMED, Options, entropy_options
 from fastknn.inputs.tables import as_table
 from fastknn.jit.compiling import Floats
 from fastknn.rows.ties import repeats_matter
@@ -61,20 +61,22 @@ def entropy(
     4.0
     """
     x = _as_rows(x)
-    options.one_of(method, "method", ("clipped", "kl"))
-    recipe = make_recipe(x.shape[1], k, method, p, bounds, period, rescale, ties, rng)
-    omit = options.omits_missing(nan_policy)
-    unit = options.nats_per_unit(base)
+    arguments.one_of(method, "method", ("clipped", "kl"))
+    options = entropy_options(
+        x.shape[1], k, method, p, bounds, period, rescale, base, ties, nan_policy, None, rng
+    )
+    omit = options.omit
+    unit = options.unit
 
-    sample, table, missing = read_sample(x, recipe, omit)
-    n, spread, wary = sample.n, list[int](), recipe.ties == options.SPREAD
-    if recipe.ties == options.RAISE:
+    sample, table, missing = read_sample(x, options, omit)
+    n, spread, wary = sample.n, list[int](), options.ties == SPREAD
+    if options.ties == RAISE:
         refuse_ties(sample, table)
     # As on one machine, the sample is tried as it is before any column is sorted.
-    value, stderr, used = _estimate(sample, n, recipe, wary)
+    value, stderr, used = _estimate(sample, n, options, wary)
     if wary and value == -np.inf:
-        sample, spread = untie(sample, recipe, table)
-        value, stderr, used = _estimate(sample, n, recipe, False)
+        sample, spread = untie(sample, options, table)
+        value, stderr, used = _estimate(sample, n, options, False)
     if not used or wary and value == -np.inf:
         raise_fault(Fault(INSEPARABLE if used else ALL_TRIMMED, 0, 0.0), table)
     if not full_output:
@@ -96,30 +98,30 @@ def _as_rows(x: Any) -> Any:
     return x[:, None] if x.ndim == 1 else x
 
 
-def _estimate(sample: Sample, rows: int, recipe: Recipe, wary: bool) -> tuple[float, float, int]:
+def _estimate(sample: Sample, rows: int, options: Options, wary: bool) -> tuple[float, float, int]:
     """The value, its standard error and the rows used; -inf if `wary` and the sample looks tied.
 
     `rows` counts every copy.
     """
     log_scale = 0.0
-    if recipe.rescale:
-        scales = deviations(sample, recipe.period)
-        sample, (recipe, log_scale) = divide(sample, scales), rescaled(recipe, scales)
-    parts, outlines = search_parts(sample, recipe)
+    if options.rescale:
+        scales = deviations(sample, options.period)
+        sample, (options, log_scale) = divide(sample, scales), rescaled(options, scales)
+    parts, outlines = search_parts(sample, options)
     if wary and repeats_matter(sum(outline.repeats for outline in outlines), sample.n):
         return -np.inf, np.nan, rows
     box, mean_count = np.array([sample.low, sample.high]), rows / sample.n
-    if recipe.support == TRIMMED:
-        sample = trim(sample, box, recipe.period)
-        if sample.n <= recipe.k:
+    if options.support == TRIMMED:
+        sample = trim(sample, box, options.period)
+        if sample.n <= options.k:
             return np.nan, np.nan, 0
-        parts, outlines = search_parts(sample, recipe)
+        parts, outlines = search_parts(sample, options)
     local = each(
         _local_values,
-        settle(parts, outlines, recipe),
+        settle(parts, outlines, options),
         n=sample.n,
         mean_count=mean_count,
-        recipe=recipe,
+        options=options,
         box=box,
         offset=log_scale,
     )
@@ -130,11 +132,11 @@ def _estimate(sample: Sample, rows: int, recipe: Recipe, wary: bool) -> tuple[fl
 
 
 def _local_values(
-    part: Part, n: int, mean_count: float, recipe: Recipe, box: Floats, offset: float
+    part: Part, n: int, mean_count: float, options: Options, box: Floats, offset: float
 ) -> tuple[Floats, Floats]:
     """Those of a part, and how many rows each stands for."""
     local, counts = part.radii.copy(), part.counts
-    some_radii_to_entropy(local, part.points, n, box, recipe, offset)
+    some_radii_to_entropy(local, part.points, n, box, options, offset)
     if len(counts):
         among = part.neighbor_counts.astype(np.int64)
         neighbors = np.arange(among.size).reshape(among.shape)

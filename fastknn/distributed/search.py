@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.api.recipe import Recipe
 from fastknn.distributed.blocks import Sample
 from fastknn.distributed.partition import partition
 from fastknn.distributed.tasks import Later, each, fetch, keep, later
+from fastknn.inputs.options import Options
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.numerics.arrays import ranges
 from fastknn.rows.ties import count_repeats
@@ -45,17 +45,17 @@ class _Answer(NamedTuple):
     counts: Floats  # without weights, it has no columns
 
 
-def search_parts(sample: Sample, recipe: Recipe) -> tuple[list[Later], list[Outline]]:
+def search_parts(sample: Sample, options: Options) -> tuple[list[Later], list[Outline]]:
     """Deal the sample in space, and let each part that has any rows search itself."""
-    parts = keep(each(_search, partition(sample), d=sample.d, recipe=recipe))
+    parts = keep(each(_search, partition(sample), d=sample.d, options=options))
     outlines = fetch(each(_outline, parts))
     filled = [i for i, outline in enumerate(outlines) if outline is not None]
     return [parts[i] for i in filled], [outlines[i] for i in filled]
 
 
-def settle(parts: list[Later], outlines: list[Outline], recipe: Recipe) -> list[Later]:
+def settle(parts: list[Later], outlines: list[Outline], options: Options) -> list[Later]:
     """The parts, with every radius as it is in the whole sample."""
-    boxes, period = np.array([outline.box for outline in outlines]), recipe.period
+    boxes, period = np.array([outline.box for outline in outlines]), options.period
     borders = keep([later(_border, p, box=box) for p, box in zip(parts, boxes, strict=True)])
     asking = np.array(fetch(each(_count_asking, borders, boxes=boxes, period=period)))
     answers: list[list[Later]] = [[] for _ in parts]
@@ -66,22 +66,22 @@ def settle(parts: list[Later], outlines: list[Outline], recipe: Recipe) -> list[
         for batch in np.unique(batches[sizes > 0]):
             askers = np.flatnonzero((batches == batch) & (sizes > 0))
             questions = each(_question, [borders[i] for i in askers], box=box, period=period)
-            replies = later(_answer, part, *questions, recipe=recipe)
+            replies = later(_answer, part, *questions, options=options)
             for place, i in enumerate(askers):
                 answers[i].append(replies[place])
     return [
-        later(_merge, part, border, *replies, k=recipe.k)
+        later(_merge, part, border, *replies, k=options.k)
         for part, border, replies in zip(parts, borders, answers, strict=True)
     ]
 
 
-def _search(rows: Floats, d: int, recipe: Recipe) -> Part:
+def _search(rows: Floats, d: int, options: Options) -> Part:
     x, weighted = np.ascontiguousarray(rows[:, :d]), rows.shape[1] > d
     counts, radii = rows[:, d:].ravel(), np.full(len(x), np.inf)
-    if len(x) > recipe.k:
-        metric = choose_metric(x, recipe.p, recipe.period, 0)
+    if len(x) > options.k:
+        metric = choose_metric(x, options.p, options.period, 0)
         index = build_index(x, metric, weighted)
-        x, radii = index.points[: index.size], kth_distances(index, recipe.k, metric)
+        x, radii = index.points[: index.size], kth_distances(index, options.k, metric)
         counts = counts[index.rows[: index.size]] if weighted else counts
     return Part(x, counts, radii, np.empty((0, 0)))
 
@@ -109,11 +109,11 @@ def _question(border: _Question, box: Floats, period: Floats) -> _Question:
     return _Question(rows, border.points[rows], border.radii[rows])
 
 
-def _answer(part: Part, *questions: _Question, recipe: Recipe) -> list[_Answer]:
+def _answer(part: Part, *questions: _Question, options: Options) -> list[_Answer]:
     """For each question, the rows to which this part has anything nearer than their radii."""
     x, queries = part.points, np.concatenate([question.points for question in questions])
-    metric = choose_metric(x, recipe.p, recipe.period, 0)
-    distances, neighbors = neighbors_among(x, queries, min(recipe.k + 1, len(x)), metric, True)
+    metric = choose_metric(x, options.p, options.period, 0)
+    distances, neighbors = neighbors_among(x, queries, min(options.k + 1, len(x)), metric, True)
     counts = part.counts[neighbors if len(part.counts) else neighbors[:, :0]]
     answers, first = [], 0
     for rows, _, radii in questions:

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from fastknn.api.recipe import Recipe
 from fastknn.distributed.blocks import Sample, survey_sample
 from fastknn.distributed.tallies import ColumnTally, tally_columns
 from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
 from fastknn.inputs.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
+from fastknn.inputs.options import Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.arrays import wrap
@@ -34,7 +34,7 @@ def refuse_ties(sample: Sample, table: Table) -> None:
             raise_fault(Fault(TIED, column, counted.commonest), table)
 
 
-def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[int]]:
+def untie(sample: Sample, options: Options, table: Table) -> tuple[Sample, list[int]]:
     """Merge copied rows and spread rounded values; refuse point masses. Also, what was spread."""
     tallies = tally_columns(sample)
     for column, counted in enumerate(tallies):
@@ -45,7 +45,7 @@ def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[in
         heaviest = np.concatenate(fetch(each(_heaviest, distinct.blocks)))
         if (at := heavy_row(heaviest[:, -1].astype(np.int64), sample.n)) >= 0:
             raise_fault(Fault(POINT_MASS, finest, heaviest[at, finest]), table)
-        if distinct.n <= recipe.k:
+        if distinct.n <= options.k:
             raise_fault(Fault(TOO_FEW_DISTINCT, 0, distinct.n), table)
         sample, tallies = distinct, tally_columns(distinct)
 
@@ -57,7 +57,7 @@ def untie(sample: Sample, recipe: Recipe, table: Table) -> tuple[Sample, list[in
     cells = keep(each(_cells_of, tied.values(), n=sample.n))
     firsts = (sample.sizes.cumsum() - sample.sizes).tolist()
     blocks = [
-        later(_spread, block, *cells, columns=list(tied), first_row=first, recipe=recipe)
+        later(_spread, block, *cells, columns=list(tied), first_row=first, options=options)
         for block, first in zip(sample.blocks, firsts, strict=True)
     ]
     return survey_sample(keep(blocks), sample.d, sample.weighted), list(tied)
@@ -137,11 +137,15 @@ def _cells_of(distinct: Tally, n: int) -> tuple[Floats, Floats]:
 
 
 def _spread(
-    block: Floats, *cells: tuple[Floats, Floats], columns: list[int], first_row: int, recipe: Recipe
+    block: Floats,
+    *cells: tuple[Floats, Floats],
+    columns: list[int],
+    first_row: int,
+    options: Options,
 ) -> Floats:
-    x, d = block.copy(), len(recipe.low)
+    x, d = block.copy(), len(options.low)
     for j, (tied, reach) in zip(columns, cells, strict=True):
-        limits = recipe.low[j], recipe.high[j]
-        spread_rows(0, len(x), x, j, tied, reach, *limits, recipe.seed, first_row)
-    x[:, :d] = wrap(np.ascontiguousarray(x[:, :d]), recipe.period)
+        limits = options.low[j], options.high[j]
+        spread_rows(0, len(x), x, j, tied, reach, *limits, options.seed, first_row)
+    x[:, :d] = wrap(np.ascontiguousarray(x[:, :d]), options.period)
     return x

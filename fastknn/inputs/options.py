@@ -1,107 +1,150 @@
-"""Check the options that the public functions share, and put them in the form that kernels take."""
+"""The options of every measure: one tuple, and one validator for Python and compiled code."""
 
-import math
-import operator
-from collections.abc import Sequence
-from numbers import Real
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats
-from fastknn.search.index import OPEN
+from fastknn.inputs import arguments
+from fastknn.jit.compiling import Floats, portable
 
+METHODS = ("auto", "ksg", "ksg2", "clipped", "kl")
+AUTO, KSG, KSG2, CLIPPED, KL = range(5)
+ENTROPY_METHODS = ("auto", "clipped", "kl")
 TIES = ("spread", "keep", "raise")
 SPREAD, KEEP, RAISE = range(3)
 NAN_POLICIES = ("raise", "omit")
-DEFAULT_SEED = 0x66_6173_746B_6E6E  # any number will do, if it stays the same
+# What the support is taken to be: the sample's box, widened or trimmed, or the user's bounds.
+WIDENED, TRIMMED, KNOWN = range(3)
+
+_CONFLICTS = (
+    "",
+    "only the classical estimator works outside the maximum norm: use method='kl' with this p",
+    "with a period, entropy works in the maximum norm: leave p at inf",
+    "method='kl' takes no account of bounds: use method='clipped'",
+    "bounds='trim' belongs to a named method: use method='clipped'",
+    "ties='keep' belongs to a named method: use method={named!r}",
+    "rescale=False belongs to a named method: use method={named!r}",
+)
 
 
-def whole_number(value: Any, name: str, least: int = 1) -> int:
-    if type(value) is not int:
-        if isinstance(value, bool) or not hasattr(value, "__index__"):
-            raise TypeError(f"{name} must be a whole number, not {value!r}")
-        value = operator.index(value)
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    if value >= 2**63:
-        raise ValueError(f"{name} is too large: {value}")
-    return value
+class Options(NamedTuple):
+    method: int  # a position in METHODS
+    k: int
+    p: float
+    theiler: int
+    support: int
+    low: Floats  # one per column, infinite unless KNOWN
+    high: Floats
+    period: Floats  # one per column, or empty
+    rescale: bool
+    ties: int
+    omit: bool  # rows with missing values
+    thin: int  # rows between draws, or 0 to find that from the rows
+    seed: int
+    unit: float  # nats per unit of the result
 
 
-def real_number(value: Any, name: str) -> float:
-    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    return float(value)
+@portable
+def conflict(options: Options) -> int:
+    """Why these options cannot go together, or 0."""
+    if options.p != np.inf and (options.method != KL or len(options.period)):
+        return 1 if options.method != KL else 2
+    if options.method == KL and options.support != WIDENED:
+        return 3
+    if options.method == AUTO and options.support == TRIMMED:
+        return 4
+    if options.method == AUTO and (options.ties == KEEP or not options.rescale):
+        return 5 if options.ties == KEEP else 6
+    return 0
 
 
-def one_of(value: Any, name: str, choices: Sequence[str]) -> int:
-    """The position of `value` among the choices."""
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-    return choices.index(value)
+@portable
+def open_periodic_axes(low: Floats, high: Floats, period: Floats) -> None:
+    """Bounds given for all columns at once do not apply to those that wrap around."""
+    for column in range(len(period)):
+        if period[column] < np.inf:
+            low[column], high[column] = -np.inf, np.inf
 
 
-def omits_missing(nan_policy: Any) -> bool:
-    return bool(one_of(nan_policy, "nan_policy", NAN_POLICIES))
+def entropy_options(
+    d: int,
+    k: Any = 4,
+    method: Any = "auto",
+    p: Any = np.inf,
+    bounds: Any = None,
+    period: Any = None,
+    rescale: Any = None,
+    base: Any = None,
+    ties: Any = "spread",
+    nan_policy: Any = "raise",
+    thin: Any = None,
+    rng: Any = None,
+) -> Options:
+    """For a measure of one density in d columns. A named method keeps their scales by default."""
+    shared = rescale, base, ties, nan_policy, thin, arguments.seed_of(rng)
+    given = ENTROPY_METHODS, d, k, method, p, 0, bounds, period, *shared
+    try:
+        return _checked(*given)
+    except TypeError:  # a list or an array cannot be a key; any other cause is met again below
+        pass
+    return _checked.__wrapped__(*given)
 
 
-def check_p(p: Any) -> float:
-    if not real_number(p, "p") >= 1:
-        raise ValueError(f"p must be from 1 to inf, not {p!r}")
-    return float(p)
+def information_options(
+    k: Any = 4,
+    method: Any = "auto",
+    rescale: Any = None,
+    theiler: Any = 0,
+    base: Any = None,
+    ties: Any = "spread",
+    nan_policy: Any = "raise",
+    thin: Any = None,
+    rng: Any = None,
+) -> Options:
+    """For a measure of dependence. Its variables vary, so they carry their own periods."""
+    shared = rescale is None or rescale, base, ties, nan_policy, thin, arguments.seed_of(rng)
+    return _checked.__wrapped__(METHODS, 0, k, method, np.inf, theiler, None, None, *shared)
 
 
-def check_workers(workers: Any) -> int | None:
-    """None, like SciPy's -1, leaves the choice to Numba."""
-    return None if workers is None or workers == -1 else whole_number(workers, "workers")
-
-
-def nats_per_unit(base: Any) -> float:
-    if base is None:
-        return 1.0
-    if not 0 < real_number(base, "base") < math.inf or base == 1:
-        raise ValueError(f"base must be a positive number other than 1, not {base!r}")
-    return math.log(base)
-
-
-def seed_of(rng: Any) -> int:
-    """An integer is its own seed, so that compiled code can draw the same numbers."""
-    if rng is None:
-        return DEFAULT_SEED
-    if hasattr(rng, "__index__"):
-        return whole_number(rng, "rng", 0) if rng < 2**63 else int(rng) % 2**63
-    return int(np.random.default_rng(rng).integers(2**63))
-
-
-def per_column(value: Any, name: str, d: int, missing: float) -> Floats:
-    """A number for all columns, or one for each, with `missing` in place of None."""
-    items = np.asarray(value, object)
-    if items.ndim > 1 or items.ndim == 1 and len(items) != d:
-        raise ValueError(f"{name} must be one number or one for each of the {d} columns")
-    return np.array(
-        [missing if v is None else real_number(v, name) for v in np.broadcast_to(items, d)]
+@lru_cache(maxsize=64, typed=True)  # simulation loops repeat their options
+def _checked(
+    methods: tuple[str, ...],
+    d: int,
+    k: Any,
+    method: Any,
+    p: Any,
+    theiler: Any,
+    bounds: Any,
+    period: Any,
+    rescale: Any,
+    base: Any,
+    ties: Any,
+    nan_policy: Any,
+    thin: Any,
+    seed: int,
+) -> Options:
+    code = METHODS.index(methods[arguments.one_of(method, "method", methods)])
+    trim = isinstance(bounds, str) and bounds == "trim"
+    support = WIDENED if bounds is None else TRIMMED if trim else KNOWN
+    low, high = arguments.check_bounds(bounds if support == KNOWN else None, d)
+    options = Options(
+        code,
+        arguments.whole_number(k, "k"),
+        arguments.check_p(p),
+        arguments.whole_number(theiler, "theiler", 0),
+        support,
+        low,
+        high,
+        arguments.check_period(period, d),
+        code == AUTO if rescale is None else bool(rescale),
+        arguments.one_of(ties, "ties", TIES),
+        bool(arguments.one_of(nan_policy, "nan_policy", NAN_POLICIES)),
+        int(code != AUTO) if thin is None else arguments.whole_number(thin, "thin"),
+        seed,
+        arguments.nats_per_unit(base),
     )
-
-
-def check_period(period: Any, d: int) -> Floats:
-    """One period per column, infinite where open; or an empty array if all are open."""
-    if period is None:
-        return OPEN
-    periods = per_column(period, "period", d, math.inf)
-    if not (periods > 0).all():
-        raise ValueError(f"period must be positive, or None for an open column, not {period!r}")
-    return periods if (periods < math.inf).any() else OPEN
-
-
-def check_bounds(bounds: Any, d: int) -> tuple[Floats, Floats]:
-    """Known limits `(low, high)`, as one of each per column."""
-    if isinstance(bounds, str) or not hasattr(bounds, "__len__") or len(bounds) != 2:
-        raise ValueError(f"bounds must be None, 'trim' or a pair (low, high), not {bounds!r}")
-    low = per_column(bounds[0], "the low end of bounds", d, -math.inf)
-    high = per_column(bounds[1], "the high end of bounds", d, math.inf)
-    if not (low < high).all():
-        raise ValueError(
-            f"bounds must be (low, high) with low < high in every column, not {bounds!r}"
-        )
-    return low, high
+    if reason := conflict(options):
+        raise ValueError(_CONFLICTS[reason].format(named=methods[1]))
+    open_periodic_axes(low, high, options.period)
+    return options

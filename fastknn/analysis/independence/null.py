@@ -10,7 +10,6 @@ import numpy as np
 from fastknn.analysis.independence.surfaces import refitted
 from fastknn.analysis.independence.surrogates import Shifts, Shuffles
 from fastknn.analysis.running import Runner, Store
-from fastknn.api.named_information import KSG, KSG2, Settings
 from fastknn.api.prepared import Variable, information, shuffled
 from fastknn.estimators.adaptive.information.default import FEW_LEVELS, Column, read_blocks
 from fastknn.estimators.adaptive.information.fitted import Block
@@ -19,6 +18,7 @@ from fastknn.estimators.adaptive.information.residuals import residuals
 from fastknn.estimators.classical.axes import Axis
 from fastknn.estimators.classical.resampled import MOST_ROWS, Lists, resampled_ksg, sorted_lists
 from fastknn.estimators.classical.strata import cells
+from fastknn.inputs.options import KSG, KSG2, Options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.averaging import mean_of
 from fastknn.search.sorting import sort_with_order
@@ -35,7 +35,7 @@ class Statistic:
     x: Variable
     y: Variable
     z: Variable
-    settings: Settings
+    options: Options
     trend: Floats | None = None  # (d, n): the part of x that z explains, which stays in place
     _lists: tuple[Lists, Lists] | None = field(default=None, repr=False)
 
@@ -54,14 +54,14 @@ class Statistic:
             )
         x = self._values(self.x)
         trend = np.zeros_like(x) if self.trend is None else self.trend
-        return resampled_ksg(x, rows, trend, *self._lists, self.settings.k)
+        return resampled_ksg(x, rows, trend, *self._lists, self.options.k)
 
     def _fits_lanes(self) -> bool:
-        method, columns = self.settings.method, [*self.x, *self.y, *self.z]
+        method, columns = self.options.method, [*self.x, *self.y, *self.z]
         return (
             (method == KSG or (method == KSG2 and len(self.z) > 0))
             and self.size <= MOST_ROWS
-            and not self.settings.theiler
+            and not self.options.theiler
             and all(column.varies and column.axis.period == np.inf for column in columns)
         )
 
@@ -73,26 +73,24 @@ class Statistic:
         for j, smooth in enumerate([] if self.trend is None else self.trend):
             values = x[j].axis.values + (smooth - smooth[rows])
             x[j] = Column(Axis(values, *sort_with_order(values), x[j].axis.period))
-        return information([x, self.y], self.z, self.settings).local
+        return information([x, self.y], self.z, self.options).local
 
 
 def default_statistic(
-    x: Variable, y: Variable, z: Variable, settings: Settings, z_values: Floats | None = None
+    x: Variable, y: Variable, z: Variable, options: Options, z_values: Floats | None = None
 ) -> Statistic:
     """What the default method comes to when it finds nothing to fit between x and y.
 
     That is KSG on the normal scores of what z leaves unexplained; or for labels alone, counting.
     With z as it came, in `z_values`, the fit is a closer one: see `_unspread` and `refitted`.
     """
-    blocks = read_blocks([x, y, z], settings.k, 2, FEW_LEVELS)
+    blocks = read_blocks([x, y, z], options.k, 2, FEW_LEVELS)
     if not any(block.continuous for block in blocks):
-        return Statistic(x, y, z, settings)
+        return Statistic(x, y, z, options)
     if not (blocks[2].continuous or blocks[2].labels) and len(y) < len(x):
         blocks[:2] = blocks[1::-1]  # the narrower is quicker to move
     order = [blocks[2], *blocks[:2]]
-    design = _design(
-        [column for block in order for column in block.continuous], blocks[2], settings
-    )
+    design = _design([column for block in order for column in block.continuous], blocks[2], options)
     variables: list[list[Column]] = []
     given: list[int] = []
     start = 0
@@ -102,7 +100,7 @@ def default_statistic(
         if not variables:
             given = list(left)
             if z_values is not None:
-                design = _unspread(design, z, z_values, settings)
+                design = _unspread(design, z, z_values, options)
         elif z_values is not None and len(given) > 1 and not blocks[2].labels:
             near = np.stack([design.columns[j].axis.values for j in given], axis=1)
             for j, residual in left.items():
@@ -112,11 +110,11 @@ def default_statistic(
         variables.append([Column(axis) for axis in axes])
         start = stop
     if not all(variables[1:]):  # z determines a side, which leaves nothing to share
-        return Statistic([constant(len(x[0].axis.values))], y, z, settings)
-    return Statistic(variables[1], variables[2], variables[0], settings._replace(method=KSG))
+        return Statistic([constant(len(x[0].axis.values))], y, z, options)
+    return Statistic(variables[1], variables[2], variables[0], options._replace(method=KSG))
 
 
-def _unspread(design: Design, z: Variable, values: Floats, settings: Settings) -> Design:
+def _unspread(design: Design, z: Variable, values: Floats, options: Options) -> Design:
     """A fit on spread ties would leave the same spreading noise in both x and y."""
     columns = list(design.columns)
     for column, own in zip(z, values.T, strict=True):
@@ -131,10 +129,10 @@ def _unspread(design: Design, z: Variable, values: Floats, settings: Settings) -
                 columns[at] = scored._replace(axis=axis, score_axis=score_axis, ranks=ranks)
     if all(new is old for new, old in zip(columns, design.columns, strict=True)):
         return design
-    return Design(columns, design.strata, 1 + settings.theiler)
+    return Design(columns, design.strata, 1 + options.theiler)
 
 
-def trend_of(x: Variable, scored: Variable, z: Block, settings: Settings) -> Floats:
+def trend_of(x: Variable, scored: Variable, z: Block, options: Options) -> Floats:
     """A smooth fit of x on z. `scored` is x as the default method reads it."""
     trend = np.zeros((len(x), len(x[0].axis.values)))
     if not z.continuous and not z.labels:
@@ -143,7 +141,7 @@ def trend_of(x: Variable, scored: Variable, z: Block, settings: Settings) -> Flo
     for smooth, column, reading in zip(trend, x, scored, strict=True):
         is_few = reading.levels and reading.levels.size <= FEW_LEVELS
         if reading.scored and not is_few and column.axis.period == np.inf:
-            design = _design([*z.continuous, reading.scored], z, settings)
+            design = _design([*z.continuous, reading.scored], z, options)
             values = column.axis.values
             if z.continuous:
                 smooth += design.predict(design.fit(values[design.rows], predictors), predictors)
@@ -180,5 +178,5 @@ def _evaluate(store: Store, numbers: range) -> Any:
     return store["statistic"](store["surrogates"].rows(numbers))
 
 
-def _design(columns: Sequence[Any], z: Block, settings: Settings) -> Design:
-    return Design(columns, cells(z.labels) if z.labels else None, 1 + settings.theiler)
+def _design(columns: Sequence[Any], z: Block, options: Options) -> Design:
+    return Design(columns, cells(z.labels) if z.labels else None, 1 + options.theiler)

@@ -25,19 +25,12 @@ from fastknn.analysis.independence.serial import is_series
 from fastknn.analysis.independence.surrogates import SURROGATES, Shifts, Shuffles, shuffles
 from fastknn.analysis.running import Runner, check_running
 from fastknn.analysis.samples import check_single, distinct_values, prepare_unmerged
-from fastknn.api.named_information import AUTO, Settings
-from fastknn.api.prepared import (
-    Prepared,
-    Variable,
-    information,
-    make_settings,
-    prepare,
-    read_variables,
-)
+from fastknn.api.prepared import Prepared, Variable, information, prepare, read_variables
 from fastknn.api.reporting import sample_notes
 from fastknn.estimators.adaptive.information.default import FEW_LEVELS, read_blocks
 from fastknn.estimators.classical.strata import cells
-from fastknn.inputs import options
+from fastknn.inputs import arguments
+from fastknn.inputs.options import AUTO, SPREAD, Options, information_options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
@@ -133,26 +126,26 @@ def independence_test(
     >>> independence_test(x, x**2 + noise).pvalue
     0.001
     """
-    settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
-    n_resamples = options.whole_number(n_resamples, "n_resamples")
-    unit, workers = options.nats_per_unit(base), options.check_workers(workers)
-    omit = options.omits_missing(nan_policy)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    n_resamples = arguments.whole_number(n_resamples, "n_resamples")
+    unit, workers = options.unit, arguments.check_workers(workers)
+    omit = options.omit
     _check_surrogates(surrogates, given is not None)
     check_running(executor, progress)
     variables = {"x": x, "y": y} if given is None else {"x": x, "y": y, "given": given}
     data = check_single(read_variables(variables, period))
 
     with threads(workers):
-        sample = prepare(data, settings, omit)
+        sample = prepare(data, options, omit)
         values = distinct_values(sample)
-        statistic, kind, scheme = _plan(sample, settings, surrogates, values)
-        notes = sample_notes(sample, settings)
+        statistic, kind, scheme = _plan(sample, options, surrogates, values)
+        notes = sample_notes(sample, options)
         is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
         if surrogates == "auto" and is_rotated:
             rows = one_row_per_group(*(values[:, span] for span in [*data.spans()][:2]))
-            if rows is not None and len(rows) > 2 * (settings.k + settings.theiler):
-                thinned = prepare_unmerged(data, values[rows], settings)
-                statistic, kind, scheme = _plan(thinned, settings, surrogates, values[rows])
+            if rows is not None and len(rows) > 2 * (options.k + options.theiler):
+                thinned = prepare_unmerged(data, values[rows], options)
+                statistic, kind, scheme = _plan(thinned, options, surrogates, values[rows])
                 is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
                 notes.append(f"the rows come in {len(rows)} groups, so one of each was tested")
         n = statistic.size
@@ -161,13 +154,13 @@ def independence_test(
             observed, null = resample(statistic, scheme, tasks, Runner(bar, executor, workers))
         pvalue = pvalue_of(observed, null)
         first, second, *rest = sample.variables
-        full = mean_of(information([first, second], sum(rest, []), settings, sample.copies).local)
+        full = mean_of(information([first, second], sum(rest, []), options, sample.copies).local)
     observed = full if pvalue_of(full, null) == pvalue else observed
     return IndependenceTest(observed / unit, pvalue, null / unit, kind, tuple(notes))
 
 
 def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
-    options.one_of(surrogates, "surrogates", SURROGATES)
+    arguments.one_of(surrogates, "surrogates", SURROGATES)
     if surrogates == "local" and not is_conditional:
         raise ValueError("surrogates='local' needs `given`: without it, use 'shuffle'")
     if surrogates == "shuffle" and is_conditional:
@@ -175,19 +168,19 @@ def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
 
 
 def _plan(
-    sample: Prepared, settings: Settings, kind: str, values: Floats
+    sample: Prepared, options: Options, kind: str, values: Floats
 ) -> tuple[Statistic, str, Shuffles | Shifts]:
     """Whatever the method, the default's reading of the columns decides on the surrogates."""
-    default = settings._replace(method=AUTO, ties=options.SPREAD)
-    read = sample if settings.method == AUTO else prepare_unmerged(sample.data, values, default)
+    default = options._replace(method=AUTO, ties=SPREAD)
+    read = sample if options.method == AUTO else prepare_unmerged(sample.data, values, default)
     x, y, z = [*read.variables, []][:3]
-    given = read_blocks([[], [], z], settings.k, 2, FEW_LEVELS)[2]
+    given = read_blocks([[], [], z], options.k, 2, FEW_LEVELS)[2]
     strata = cells(given.labels) if given.labels else np.zeros(sample.size, np.int64)
     statistic = left = default_statistic(x, y, z, default, values[:, len(x) + len(y) :])
-    if settings.method != AUTO:
+    if options.method != AUTO:
         own_x, own_y, own_z = [*sample.variables, []][:3]
-        trend = trend_of(own_x, x, given, settings) if z else None
-        statistic = Statistic(own_x, own_y, [c for c in own_z if c.varies], settings, trend)
+        trend = trend_of(own_x, x, given, options) if z else None
+        statistic = Statistic(own_x, own_y, [c for c in own_z if c.varies], options, trend)
 
     sides = values[:, : len(x)], values[:, len(x) : len(x) + len(y)]
     if kind == "auto":
@@ -200,9 +193,9 @@ def _plan(
         kind = "shift" if are_series else "local" if z else "shuffle"
     if kind == "shift":
         cycle = max(cycle_length(side) for side in sides)
-        return statistic, kind, Shifts(sample.size, settings.seed, cycle)
+        return statistic, kind, Shifts(sample.size, options.seed, cycle)
     near = np.array([column.score_axis.values for column in given.continuous])
-    return statistic, kind, shuffles(strata, near, settings.seed)
+    return statistic, kind, shuffles(strata, near, options.seed)
 
 
 def _has_memory(side: Variable, strata: Integers) -> bool:
@@ -217,12 +210,12 @@ def _outlast_sorting(x: Floats, y: Floats) -> bool:
     return True
 
 
-def _outlast_each_other(x: Variable, y: Variable, z: Variable, settings: Settings) -> bool:
+def _outlast_each_other(x: Variable, y: Variable, z: Variable, options: Options) -> bool:
     """Memory that the other side explains is no memory of its own: under the null it would stay."""
     for side, other in (x, y), (y, x):
         given = [*other, *z]
-        labels = read_blocks([[], [], given], settings.k, 2, FEW_LEVELS)[2].labels
-        left = default_statistic(side, side, given, settings).x
+        labels = read_blocks([[], [], given], options.k, 2, FEW_LEVELS)[2].labels
+        left = default_statistic(side, side, given, options).x
         strata = cells(labels) if labels else np.zeros(len(x[0].axis.values), np.int64)
         if any(column.varies for column in left) and not _has_memory(left, strata):
             return False

@@ -13,10 +13,10 @@ from fastknn.analysis.sensitivity.designs import independent_rows, replicate_row
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.analysis.sensitivity.naming import find_groups, name_columns
 from fastknn.analysis.sensitivity.terms import Members, Term, Value, estimate_terms
-from fastknn.api.named_information import Settings
-from fastknn.api.prepared import Data, Prepared, make_settings, prepare, read_variables
+from fastknn.api.prepared import Data, Prepared, prepare, read_variables
 from fastknn.api.reporting import LOWER_BOUND, listed, sample_notes
-from fastknn.inputs import options
+from fastknn.inputs import arguments
+from fastknn.inputs.options import SPREAD, Options, information_options
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
 
@@ -94,12 +94,12 @@ def sensitivity(
     >>> [index.label for index in result.ranked()]
     ['X2', 'X3', 'X1']
     """
-    settings = make_settings(k, method, theiler=theiler, rescale=rescale, ties=ties, rng=rng)
-    if options.whole_number(order, "order") > 2:
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    if arguments.whole_number(order, "order") > 2:
         raise ValueError(f"order must be 1 or 2, not {order}: name larger sets in `groups`")
-    n_resamples = options.whole_number(n_resamples, "n_resamples", 0)
-    unit, workers = options.nats_per_unit(base), options.check_workers(workers)
-    omit = options.omits_missing(nan_policy)
+    n_resamples = arguments.whole_number(n_resamples, "n_resamples", 0)
+    unit, workers = options.unit, arguments.check_workers(workers)
+    omit = options.omit
     check_running(executor, progress)
     data = check_single(read_variables({"inputs": inputs, "outputs": outputs}, period))
     input_names = name_columns(data.tables[0], "X", names)
@@ -113,9 +113,9 @@ def sensitivity(
     steps = len(parts) * len(sets) * (2 if n_resamples else 1)
     with threads(workers), Progress(steps, "sensitivity", progress) as bar:
         for output, part in parts.items():
-            (sample, *replicates), notes = _prepare(part, settings, omit)
+            (sample, *replicates), notes = _prepare(part, options, omit)
             runner = Runner(bar, executor, workers)
-            terms = estimate_terms(sample, sets, settings, n_resamples, runner, replicates)
+            terms = estimate_terms(sample, sets, options, n_resamples, runner, replicates)
             bounded += (bounds := _bound_notes(terms, input_names, output))
             results[output] = Sensitivity(
                 input_names,
@@ -138,16 +138,18 @@ def _each_output(data: Data) -> dict[Any, Data]:
     for j, name in enumerate(names):
         output = outputs._replace(values=outputs.values[:, [j]], names=(name,))
         kept = [*range(m), m + j]
-        period = options.check_period(data.period[kept], m + 1) if len(data.period) else data.period
+        period = (
+            arguments.check_period(data.period[kept], m + 1) if len(data.period) else data.period
+        )
         parts[name] = Data([inputs, output], [data.is_label[at] for at in kept], period)
     return parts
 
 
-def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[list[Prepared], list[str]]:
+def _prepare(data: Data, options: Options, omit: bool) -> tuple[list[Prepared], list[str]]:
     """The sample; or for replicated runs, several with the same inputs."""
-    sample, m = prepare(data, settings, omit), data.tables[0].values.shape[1]
-    notes = sample_notes(sample, settings)
-    if settings.ties != options.SPREAD or (sample.levels[:m] == sample.size).any():
+    sample, m = prepare(data, options, omit), data.tables[0].values.shape[1]
+    notes = sample_notes(sample, options)
+    if options.ties != SPREAD or (sample.levels[:m] == sample.size).any():
         return [sample], notes
     values = np.concatenate([table.values for table in data.tables], axis=1)
     runs = values if sample.rows is None else values[sample.rows]
@@ -163,18 +165,18 @@ def _prepare(data: Data, settings: Settings, omit: bool) -> tuple[list[Prepared]
     if rows is None:
         return [sample], notes
     if turns := replicate_rows(runs[:, :m], len(rows)):
-        samples = [prepare(with_values(data, runs[turn]), settings, omit) for turn in turns]
+        samples = [prepare(with_values(data, runs[turn]), options, omit) for turn in turns]
         note = (
             f"the rows are replicated runs at {len(rows)} points, so the indices are means over "
             f"{len(turns)} samples with one run of each"
         )
-        return samples, [note, *sample_notes(samples[0], settings)]
-    sample = prepare(with_values(data, values[rows]), settings, omit)
+        return samples, [note, *sample_notes(samples[0], options)]
+    sample = prepare(with_values(data, values[rows]), options, omit)
     note = (
         f"the inputs reuse their draws, as in a Saltelli design, so only {len(rows)} rows that "
         "share none were used: fresh draws for every run would give smaller errors"
     )
-    return [sample], [note, *sample_notes(sample, settings)]
+    return [sample], [note, *sample_notes(sample, options)]
 
 
 def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any) -> list[str]:

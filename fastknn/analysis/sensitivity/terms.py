@@ -16,11 +16,12 @@ from fastknn.analysis.independence.null import (
 )
 from fastknn.analysis.independence.surrogates import shuffles
 from fastknn.analysis.running import Runner, Store
-from fastknn.api.named_information import AUTO, CLIPPED, KL, Settings, subspace_entropies
+from fastknn.api.named_information import subspace_entropies
 from fastknn.api.prepared import Prepared, Variable, information
 from fastknn.api.reporting import information_error
 from fastknn.estimators.classical.axes import stack
 from fastknn.estimators.classical.result import Information, nears_ceiling
+from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.progress import Progress
 from fastknn.numerics.averaging import mean_of
@@ -48,13 +49,13 @@ class _Outputs(NamedTuple):
     variable: Variable
     entropies: Floats | None  # local values, if the method is a sum of entropies
     copies: Copies
-    settings: Settings
+    options: Options
 
 
 def estimate_terms(
     sample: Prepared,
     sets: Sequence[Members],
-    settings: Settings,
+    options: Options,
     n_resamples: int,
     runner: Runner,
     replicates: Sequence[Prepared] = (),
@@ -65,7 +66,7 @@ def estimate_terms(
     """
     inputs = sample.variables[0]
     store: dict[object, object] = dict(enumerate(inputs))
-    store["outputs"] = [_outputs_of(each, settings) for each in (sample, *replicates)]
+    store["outputs"] = [_outputs_of(each, options) for each in (sample, *replicates)]
 
     terms = runner.map(_estimate, store, sets[: len(inputs)], sample.size, _needs)
     store |= {("local", j): term.local for j, term in enumerate(terms)}
@@ -77,11 +78,11 @@ def estimate_terms(
     return dict(zip(sets, terms, strict=True))
 
 
-def _outputs_of(sample: Prepared, settings: Settings) -> _Outputs:
+def _outputs_of(sample: Prepared, options: Options) -> _Outputs:
     varying = [column for column in sample.variables[1] if column.varies]
-    is_sum = settings.method in (CLIPPED, KL) and varying and not len(sample.copies.firsts)
-    entropies = _entropies(varying, settings) if is_sum else None
-    return _Outputs(sample.variables[1], entropies, sample.copies, settings)
+    is_sum = options.method in (CLIPPED, KL) and varying and not len(sample.copies.firsts)
+    entropies = _entropies(varying, options) if is_sum else None
+    return _Outputs(sample.variables[1], entropies, sample.copies, options)
 
 
 def _needs(members: Members) -> list[object]:
@@ -106,24 +107,24 @@ def _estimate(store: Store, members: Members) -> Term:
 
 
 def _information(inputs: Variable, outputs: _Outputs) -> Information:
-    varying, settings = [column for column in inputs if column.varies], outputs.settings
+    varying, options = [column for column in inputs if column.varies], outputs.options
     if outputs.entropies is None or not varying:
-        return information([inputs, outputs.variable], [], settings, outputs.copies)
+        return information([inputs, outputs.variable], [], options, outputs.copies)
     together = [*varying, *(column for column in outputs.variable if column.varies)]
-    local = _entropies(varying, settings) + outputs.entropies - _entropies(together, settings)
-    return Information(local, nears_ceiling(mean_of(local), len(local), settings.k))
+    local = _entropies(varying, options) + outputs.entropies - _entropies(together, options)
+    return Information(local, nears_ceiling(mean_of(local), len(local), options.k))
 
 
-def _entropies(variable: Variable, settings: Settings) -> Floats:
+def _entropies(variable: Variable, options: Options) -> Floats:
     axes = stack([[column.axis for column in variable]], [])
-    return subspace_entropies(axes, 0, len(variable), settings.method, settings.k, settings.theiler)
+    return subspace_entropies(axes, 0, len(variable), options.method, options.k, options.theiler)
 
 
 def _test(n_resamples: int, workers: int | None, store: Store, members: Members) -> float:
     """As `independence_test` with shuffles."""
-    x, (y, _, _, settings) = [store[j] for j in members], store["outputs"][0]
-    statistic = (default_statistic if settings.method == AUTO else Statistic)(x, y, [], settings)
-    scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), settings.seed)
+    x, (y, _, _, options) = [store[j] for j in members], store["outputs"][0]
+    statistic = (default_statistic if options.method == AUTO else Statistic)(x, y, [], options)
+    scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), options.seed)
     tasks = split(n_resamples, statistic.size)
     with Progress(len(tasks), "resamples", False) as hidden:
         return pvalue_of(*resample(statistic, scheme, tasks, Runner(hidden, None, workers)))
