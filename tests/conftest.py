@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def rng():
-    return np.random.default_rng(20)
+    return np.random.default_rng(int(os.environ.get("FASTKNN_TEST_SEED", 20)))
 
 
 @pytest.fixture(scope="session")
