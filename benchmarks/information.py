@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import ndtr
 
 import fastknn
-from fastknn.api.prepared import information, prepare, read_variables, shuffled
+from fastknn.api.prepared import information, prepare, read_variables
+from fastknn.estimators.variables import shuffled
 from fastknn.inputs.options import information_options
 
 ROWS, DRAWS = 2000, 30

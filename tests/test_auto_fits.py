@@ -14,7 +14,7 @@ from fastknn.estimators.adaptive.maps.regression import _refit_line
 from fastknn.estimators.adaptive.maps.ward import _merge, ward
 from fastknn.estimators.adaptive.sample import Sample
 from fastknn.estimators.adaptive.scaling import whiten
-from fastknn.estimators.adaptive.scores import NORMAL_ENTROPY
+from fastknn.numerics.scores import NORMAL_ENTROPY
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])

@@ -13,8 +13,8 @@ from fastknn.estimators.adaptive.maps.regression import _vote
 from fastknn.estimators.adaptive.maps.slopes import density_slopes
 from fastknn.estimators.adaptive.neighbors import total_correlation
 from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.scores import normal_scores
 from fastknn.estimators.adaptive.screen import _CORRELATED, _shapes, _span, _test_pairs
+from fastknn.numerics.scores import normal_scores
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 

@@ -8,6 +8,7 @@ from scipy.stats import qmc
 from fastknn import mutual_information, total_correlation
 from fastknn.estimators.adaptive.information.regression import Design
 from fastknn.estimators.adaptive.information.scores import normal_scores, score_column
+from fastknn.numerics.columns import sort_column
 from fastknn.search.sorting import sort_with_order
 
 ISHIGAMI = [0.384, 0.495, 0.243, 0.0]
@@ -155,7 +156,7 @@ def test_scores_equal_their_twin(rng, n):
 def test_a_fit_is_least_squares_on_the_terms_it_chose(rng, n):
     x = rng.uniform(-1, 1, (3, n))
     y = np.sin(4 * x[0]) + x[1] ** 2 + 0.1 * rng.normal(size=n)
-    columns = [score_column(*sort_with_order(values), np.inf) for values in x]
+    columns = [score_column(sort_column(values)) for values in x]
     design, predictors = Design(columns, None, 1), np.arange(3)
     fit = design.fit(y[design.rows], predictors)
     assert fit.weights[:2].any(axis=1).all() and fit.terms == np.count_nonzero(fit.weights)

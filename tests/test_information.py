@@ -11,7 +11,8 @@ from scipy.special import digamma
 
 import fastknn
 from fastknn import entropy, mutual_information, total_correlation, transfer_entropy
-from fastknn.api.prepared import information, prepare, read_variables, shuffled
+from fastknn.api.prepared import information, prepare, read_variables
+from fastknn.estimators.variables import shuffled
 from fastknn.inputs.options import information_options
 from tests import naive
 

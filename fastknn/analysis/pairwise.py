@@ -12,8 +12,9 @@ import numpy as np
 from fastknn.analysis.running import Runner, Store, all_pairs, check_running
 from fastknn.analysis.samples import check_single, joined, prepare_unmerged
 from fastknn.api.estimate import Estimate, with_gaps
-from fastknn.api.prepared import Data, Variable, information, prepare, read_variables
+from fastknn.api.prepared import Data, information, prepare, read_variables
 from fastknn.api.reporting import LOWER_BOUND, information_error, listed
+from fastknn.estimators.variables import Variable
 from fastknn.inputs import arguments
 from fastknn.inputs.labels import check_alignment
 from fastknn.inputs.options import RAISE, Options, information_options

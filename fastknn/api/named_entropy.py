@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.estimators.classical.clipped import Support, radii_to_clipped
-from fastknn.estimators.classical.kl import radii_to_kl
+from fastknn.estimators.classical.radii import box_of, radii_to_entropy, some_radii_to_entropy
 from fastknn.estimators.classical.weights import weigh_copies
 from fastknn.inputs.faults import (
     ALL_TRIMMED,
@@ -16,7 +15,7 @@ from fastknn.inputs.faults import (
     Fault,
     check_sample,
 )
-from fastknn.inputs.options import KL, KNOWN, RAISE, SPREAD, TRIMMED, WIDENED, Options
+from fastknn.inputs.options import KNOWN, RAISE, SPREAD, TRIMMED, Options
 from fastknn.jit.compiling import Floats, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.team import Team
@@ -32,7 +31,7 @@ from fastknn.numerics.arrays import (
 from fastknn.numerics.averaging import mean_of
 from fastknn.rows.grouping import Copies
 from fastknn.rows.ties import Untied, as_it_is, first_tie, looks_tied, untie
-from fastknn.search.grid import Grid, build_small_grid, extent, root_of
+from fastknn.search.grid import build_small_grid
 from fastknn.search.index import (
     build_index,
     choose_metric,
@@ -151,7 +150,7 @@ def _estimate(
     if wary and looks_tied(index):
         return np.nan, np.empty(0)
     if options.support == TRIMMED:
-        local = _trimmed(x, _box_of(index), options, metric, log_scale)
+        local = _trimmed(x, box_of(index), options, metric, log_scale)
         value = mean_of(local)
     else:
         local = kth_distances(index, options.k, metric)
@@ -176,22 +175,6 @@ def _trimmed(x: Floats, box: Floats, options: Options, metric: Metric, offset: f
     return put_rows(local, rows, len(x))
 
 
-@portable
-def radii_to_entropy(radii: Floats, index: Grid, options: Options, offset: float) -> None:
-    some_radii_to_entropy(radii, index.points, index.size, _box_of(index), options, offset)
-
-
-@portable
-def some_radii_to_entropy(
-    radii: Floats, points: Floats, n: int, box: Floats, options: Options, offset: float
-) -> None:
-    """For some of the n points whose low and high corner are the rows of `box`, in place."""
-    if options.method == KL and not len(options.period):
-        radii_to_kl(radii, n, points.shape[1], options.k, options.p, offset)
-    else:
-        radii_to_clipped(radii, points, n, options.k, _support(box, n, options), offset)
-
-
 @kernel
 def rescaled(options: Options, scales: Floats) -> tuple[Options, float]:
     low, high, period = options.low.copy(), options.high.copy(), options.period.copy()
@@ -203,28 +186,3 @@ def rescaled(options: Options, scales: Floats) -> tuple[Options, float]:
             period[column] /= scales[column]
         log_scale += np.log(scales[column])
     return Options(*(options[:5] + (low, high, period) + options[8:])), log_scale
-
-
-@kernel
-def _box_of(index: Grid) -> Floats:
-    box = np.empty((2, index.points.shape[1]))
-    for axis in range(index.points.shape[1]):
-        box[0, axis], box[1, axis] = index.points[0, 0], index.points[index.size - 1, 0]
-        if index.cells:
-            box[0, axis], box[1, axis] = extent(index, root_of(index), axis)
-    return box
-
-
-@kernel
-def _support(box: Floats, n: int, options: Options) -> Support:
-    d = box.shape[1]
-    low, high, widest = np.empty(d), np.empty(d), np.empty(d)
-    for axis in range(d):
-        widest[axis] = options.period[axis] if len(options.period) else np.inf
-        low[axis], high[axis] = options.low[axis], options.high[axis]
-        if widest[axis] == np.inf and options.method != KL and options.support != KNOWN:
-            least, most = box[0, axis], box[1, axis]
-            # The expected gap between a uniform sample's extremes and the ends of its support.
-            margin = (most - least) / (n - 1) if options.support == WIDENED else 0.0
-            low[axis], high[axis] = least - margin, most + margin
-    return Support(low, high, widest)

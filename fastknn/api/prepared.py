@@ -1,14 +1,11 @@
 """Prepare variables once, then estimate the information between any of them, again and again.
 
-    options = information_options(k=4, method="auto")
-    data = read_variables({"x": x, "y": y})
-    sample = prepare(data, options)
-    x, y = sample.variables
-    information([x, y], [], options, sample.copies)
-    information([shuffled(x, rows), y], [], options)
-
-A variable is a list of columns, so `x + y` is the two taken jointly, and `x[:1]` is a part. Nothing
-here is changed by an estimate, so variables may be shared among threads, and pickled.
+options = information_options(k=4, method="auto")
+data = read_variables({"x": x, "y": y})
+sample = prepare(data, options)
+x, y = sample.variables
+information([x, y], [], options, sample.copies)
+information([shuffled(x, rows), y], [], options)
 """
 
 from collections.abc import Sequence
@@ -20,31 +17,26 @@ import numpy as np
 from fastknn.api.named_information import (
     check,
     check_untied,
-    named_information,
-    scaled_axes,
     with_copies,
 )
-from fastknn.estimators.adaptive.information.default import Column, default_information
-from fastknn.estimators.adaptive.information.scores import score_column
-from fastknn.estimators.classical.axes import Axis, Shuffle, stack
+from fastknn.estimators.adaptive.information.default import Column
 from fastknn.estimators.classical.result import Information
-from fastknn.estimators.classical.strata import find_levels
+from fastknn.estimators.variables import Variable, read_columns
+from fastknn.estimators.variables import information as distinct_information
 from fastknn.inputs import arguments
 from fastknn.inputs.capacity import check_capacity
 from fastknn.inputs.faults import Fault, raise_fault
 from fastknn.inputs.labels import as_labelled_table, check_alignment
-from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
+from fastknn.inputs.options import AUTO, Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.arrays import complete_rows, take_rows, wrap
+from fastknn.numerics.columns import stack
 from fastknn.rows.grouping import Copies, group_rows
 from fastknn.rows.joint import Joint, sort_and_untie, spread_columns
-from fastknn.rows.tallies import Tally, tally
 
-Variable = Sequence[Column]
 _PEAK_COPIES = (8, 15)  # memory over that of the data: for a named method, and for the default
 _LEAST_MEETINGS = 10  # pairs of rows that chance would put in one cell
-_LEAST_RECURRING = 0.5  # of a column's values
 
 
 class Data(NamedTuple):
@@ -116,39 +108,23 @@ def prepare(data: Data, options: Options, omit: bool = False) -> Prepared:
         table = table if rows is None else table.without_missing(table.values[rows])
         raise_fault(Fault(fault.code, column, fault.value), table)
 
-    columns = iter(_columns(sample, data, options))
+    columns = iter(read_columns(sample.tied, sample.columns, sample.levels, data.is_label, options))
     variables = [[next(columns) for _ in range(table.values.shape[1])] for table in data.tables]
-    return Prepared(data, variables, len(sample.x), rows, sample.copies, sample.levels)
+    return Prepared(data, variables, len(sample.tied), rows, sample.copies, sample.levels)
 
 
 def information(
     blocks: Sequence[Variable], given: Variable, options: Options, copies: Copies | None = None
 ) -> Information:
-    """The mutual information of two blocks, or the total correlation of single columns.
-
-    There is a local value for each distinct row; or with the sample's `copies`, for each row used.
-    """
-    varying = [columns for block in blocks if (columns := [c for c in block if c.varies])]
-    condition = [column for column in given if column.varies]
-    copies = copies if copies is not None and len(copies.firsts) else None
-    if len(varying) < 2:
-        return Information(np.zeros(len(copies.groups if copies else blocks[0][0].axis.values)))
-    if options.method != AUTO or copies:
-        axes = stack([[c.axis for c in block] for block in varying], [c.axis for c in condition])
-    if options.method == AUTO:
-        result = default_information(varying, condition, options.k, options.theiler)
-    else:
-        result = named_information(axes, options.method, options.k, options.theiler)
-    if not copies:
+    """With the sample's `copies`, a local value for each row used, not each distinct row."""
+    result = distinct_information(blocks, given, options)
+    if copies is None or not len(copies.firsts):
         return result
-    return result._replace(local=with_copies(result.local, axes, copies, options.theiler))
-
-
-def shuffled(variable: Variable, rows: Integers) -> list[Column]:
-    """The variable with its rows permuted, without sorting again. Row i is the old `rows[i]`."""
-    inverse = np.empty(len(rows), np.int32)
-    inverse[rows] = np.arange(len(rows), dtype=np.int32)
-    return [column.shuffled(Shuffle(rows, inverse)) for column in variable]
+    varying = [axes for block in blocks if (axes := [c.axis for c in block if c.varies])]
+    if len(varying) < 2:
+        return result._replace(local=result.local[copies.groups])
+    columns = stack(varying, [c.axis for c in given if c.varies])
+    return result._replace(local=with_copies(result.local, columns, copies, options.theiler))
 
 
 def _fills_table(sample: Joint) -> bool:
@@ -175,38 +151,3 @@ def _unmerged(x: Floats, period: Floats, options: Options) -> Joint:
     levels = spread_columns(spread, options.seed)
     sample = sort_and_untie(spread, period, options.ties, options.seed)
     return sample._replace(tied=wrap(x, period), levels=levels)
-
-
-def _recurs(distinct: Tally) -> bool:
-    """Whether values repeat enough to be levels. One point mass among single values does not."""
-    return bool(np.mean(distinct.counts > 1) >= _LEAST_RECURRING)
-
-
-def _columns(sample: Joint, data: Data, options: Options) -> list[Column]:
-    n, d = sample.x.shape
-    periods = data.period.tolist() or [np.inf] * d
-    if options.method != AUTO:
-        axes = scaled_axes(sample, data.period, np.zeros(1, np.int64), options.rescale)
-        scaled = map(Axis, *axes[:3], axes.period.tolist() or periods)
-    columns: list[Column] = []
-    for j, count in enumerate(sample.levels.tolist()):
-        is_label = data.is_label[j] and options.method not in (CLIPPED, KL)
-        levels, is_coarse = None, count * 2 * options.k < n
-        distinct = tally(sample.tied[:, j]) if count < n or is_label else None
-        if distinct and (is_label or (options.method == AUTO and (is_coarse or _recurs(distinct)))):
-            # By the tally, since values that only arithmetic set apart are one level.
-            places = distinct.values.searchsorted(sample.tied[:, j], "right")
-            levels = find_levels(places, np.random.default_rng([options.seed, j]))
-        if count == 1:
-            columns.append(Column(Axis(sample.ordered[j], sample.ordered[j], sample.order[j])))
-        elif options.method != AUTO:
-            axis = next(scaled)
-            columns.append(Column(levels.axis if levels else axis))
-        elif levels and is_label:
-            columns.append(Column(levels.axis, None, levels))
-        else:
-            # Values that stand alone were not spread. With many levels, they are most rows.
-            step = float(np.diff(distinct.values).min()) if distinct and not is_coarse else 0.0
-            scored = score_column(sample.ordered[j], sample.order[j], periods[j], step)
-            columns.append(Column(scored.axis, scored, levels))
-    return columns

@@ -6,11 +6,12 @@ import dask.array as da
 import numpy as np
 
 from fastknn.api.estimate import Estimate, row_notes
-from fastknn.api.named_entropy import rescaled, some_radii_to_entropy
+from fastknn.api.named_entropy import rescaled
 from fastknn.distributed.blocks import Sample, deviations, divide, read_sample, trim
 from fastknn.distributed.search import Part, search_parts, settle
 from fastknn.distributed.tasks import each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
+from fastknn.estimators.classical.radii import some_radii_to_entropy
 from fastknn.estimators.classical.weights import log_mean_counts
 from fastknn.inputs import arguments
 from fastknn.inputs.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault

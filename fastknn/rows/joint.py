@@ -11,11 +11,11 @@ import numpy as np
 from fastknn.inputs.options import SPREAD
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.numerics.arrays import take_rows, wrap
+from fastknn.numerics.columns import Columns, count_levels, sort_columns
 from fastknn.rows.copies import find_copies
 from fastknn.rows.grouping import Copies, no_copies
 from fastknn.rows.rounding import point_mass, spread_column
 from fastknn.rows.tallies import tally
-from fastknn.search.sorting import sort_with_order
 
 # So few distinct rows, each so often, are the combinations of some labels rather than copies.
 _MOST_COMBINATIONS, _LEAST_REPEATS = 100, 8
@@ -24,9 +24,7 @@ _MOST = 0.9
 
 class Joint(NamedTuple):
     tied: Floats  # (n, d): the distinct rows, as they came
-    x: Floats  # the same, with ties spread
-    ordered: Floats  # (d, n): each column of x, sorted
-    order: Integers
+    columns: Columns  # the same, with ties spread
     levels: Integers  # how many values each column had
     copies: Copies
 
@@ -35,16 +33,16 @@ class Joint(NamedTuple):
 def sort_and_untie(x: Floats, period: Floats, ties: int, seed: int) -> Joint:
     """`x` is finite. Copied rows are merged and ties are spread only if `ties` says so."""
     points, copies = wrap(x, period), no_copies()
-    ordered, order, levels = _sort_columns(points)
+    columns = sort_columns(points.T.copy(), period)
+    levels = count_levels(columns.ordered)
     if ties != SPREAD or _is_tie_free(levels, len(x)):
-        return Joint(points, points, ordered, order, levels, copies)
+        return Joint(points, columns, levels, copies)
     copies = copied_rows(x, levels)
     tied = take_rows(x, copies.firsts) if len(copies.firsts) else x
     spread = tied.copy()  # not wrapped yet, which would leave a lattice's values slightly unequal
     levels = spread_columns(spread, seed)
-    points = wrap(spread, period)
-    ordered, order, _ = _sort_columns(points)
-    return Joint(wrap(tied, period), points, ordered, order, levels, copies)
+    columns = sort_columns(wrap(spread, period).T.copy(), period)
+    return Joint(wrap(tied, period), columns, levels, copies)
 
 
 @portable
@@ -75,27 +73,6 @@ def spread_columns(x: Floats, seed: int) -> Integers:
         levels[column] = len(distinct.values)
         if 1 < levels[column] < len(x):
             spread_column(x, column, distinct, -np.inf, np.inf, seed)
-    return levels
-
-
-@portable
-def _sort_columns(x: Floats) -> tuple[Floats, Integers, Integers]:
-    n, d = x.shape
-    ordered, order, levels = np.empty((d, n)), np.empty((d, n), np.int32), np.empty(d, np.int64)
-    for column in range(d):
-        values, rows = sort_with_order(x[:, column].copy())
-        levels[column] = _store(values, rows, column, ordered, order)
-    return ordered, order, levels
-
-
-@kernel
-def _store(values: Floats, rows: Integers, column: int, ordered: Floats, order: Integers) -> int:
-    """Copy one sorted column into place, and count its distinct values."""
-    for i in range(len(values)):
-        ordered[column, i], order[column, i] = values[i], rows[i]
-    levels = 1
-    for i in range(len(values) - 1):
-        levels += values[i] != values[i + 1]
     return levels
 
 

@@ -10,18 +10,17 @@ import numpy as np
 from fastknn.analysis.independence.surfaces import refitted
 from fastknn.analysis.independence.surrogates import Shifts, Shuffles
 from fastknn.analysis.running import Runner, Store
-from fastknn.api.prepared import Variable, information, shuffled
 from fastknn.estimators.adaptive.information.default import FEW_LEVELS, Column, read_blocks
 from fastknn.estimators.adaptive.information.fitted import Block
 from fastknn.estimators.adaptive.information.regression import Design, stratum_means
 from fastknn.estimators.adaptive.information.residuals import residuals
-from fastknn.estimators.classical.axes import Axis
 from fastknn.estimators.classical.resampled import MOST_ROWS, Lists, resampled_ksg, sorted_lists
 from fastknn.estimators.classical.strata import cells
+from fastknn.estimators.variables import Variable, information, shuffled
 from fastknn.inputs.options import KSG, KSG2, Options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.averaging import mean_of
-from fastknn.search.sorting import sort_with_order
+from fastknn.numerics.columns import Columns, sort_column
 
 _SMALL_PER_TASK = 64
 _ROUNDING = 1e-12
@@ -62,7 +61,7 @@ class Statistic:
             (method == KSG or (method == KSG2 and len(self.z) > 0))
             and self.size <= MOST_ROWS
             and not self.options.theiler
-            and all(column.varies and column.axis.period == np.inf for column in columns)
+            and all(column.varies and not len(column.axis.period) for column in columns)
         )
 
     def _values(self, variable: Variable) -> Floats:
@@ -72,7 +71,7 @@ class Statistic:
         x = shuffled(self.x, rows)
         for j, smooth in enumerate([] if self.trend is None else self.trend):
             values = x[j].axis.values + (smooth - smooth[rows])
-            x[j] = Column(Axis(values, *sort_with_order(values), x[j].axis.period))
+            x[j] = Column(sort_column(values, x[j].axis.period))
         return information([x, self.y], self.z, self.options).local
 
 
@@ -140,7 +139,7 @@ def trend_of(x: Variable, scored: Variable, z: Block, options: Options) -> Float
     predictors = np.arange(len(z.continuous))
     for smooth, column, reading in zip(trend, x, scored, strict=True):
         is_few = reading.levels and reading.levels.size <= FEW_LEVELS
-        if reading.scored and not is_few and column.axis.period == np.inf:
+        if reading.scored and not is_few and not len(column.axis.period):
             design = _design([*z.continuous, reading.scored], z, options)
             values = column.axis.values
             if z.continuous:
@@ -151,7 +150,7 @@ def trend_of(x: Variable, scored: Variable, z: Block, options: Options) -> Float
 
 
 def constant(n: int) -> Column:
-    return Column(Axis(np.zeros(n), np.zeros(n), np.arange(n, dtype=np.int32)))
+    return Column(Columns(np.zeros(n), np.zeros(n), np.arange(n, dtype=np.int32)))
 
 
 def split(n_resamples: int, rows: int) -> list[range]:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastknn.estimators.adaptive.information.regression import stratum_means
-from fastknn.estimators.classical.axes import Axis
 from fastknn.jit.compiling import Floats, Integers
+from fastknn.numerics.columns import Columns
 
 # In standard errors. A false alarm costs little, as shifts are valid for independent rows too.
 _PLAIN_ALARM, _OTHER_ALARM = 2.3, 4.0
 
 
-def is_series(axes: Sequence[Axis], strata: Integers) -> bool:
+def is_series(axes: Sequence[Columns], strata: Integers) -> bool:
     """Look at ranks and their squares, which also shows changing volatility and chaotic maps."""
     n, more = len(strata), 2 * math.log(max(len(axes), 1))
     for axis in axes:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastknn.estimators.adaptive.information.scores import normal_scores
-from fastknn.estimators.classical.axes import Axis
 from fastknn.jit.compiling import Floats, Integers
+from fastknn.numerics.columns import Columns
 from fastknn.search.index import max_norm, neighbors_of
 from fastknn.search.sorting import sort_with_order
 
@@ -19,7 +19,7 @@ _BEND = 0.01  # rounds the corner of a ridge
 _DECAY = 0.3  # the price of a squared weight, in residual variances
 
 
-def refitted(axis: Axis, values: Floats, given: Floats) -> Axis:
+def refitted(axis: Columns, values: Floats, given: Floats) -> Columns:
     """`axis` is what a fit on the (n, d) `given` left of `values`. Try to leave less."""
     n = len(values)
     if given.shape[1] < 2 or n < _LEAST_ROWS:

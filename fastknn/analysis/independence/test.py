@@ -25,10 +25,11 @@ from fastknn.analysis.independence.serial import is_series
 from fastknn.analysis.independence.surrogates import SURROGATES, Shifts, Shuffles, shuffles
 from fastknn.analysis.running import Runner, check_running
 from fastknn.analysis.samples import check_single, distinct_values, prepare_unmerged
-from fastknn.api.prepared import Prepared, Variable, information, prepare, read_variables
+from fastknn.api.prepared import Prepared, information, prepare, read_variables
 from fastknn.api.reporting import sample_notes
 from fastknn.estimators.adaptive.information.default import FEW_LEVELS, read_blocks
 from fastknn.estimators.classical.strata import cells
+from fastknn.estimators.variables import Variable
 from fastknn.inputs import arguments
 from fastknn.inputs.options import AUTO, SPREAD, Options, information_options
 from fastknn.jit.compiling import Floats, Integers

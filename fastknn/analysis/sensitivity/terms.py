@@ -16,15 +16,16 @@ from fastknn.analysis.independence.null import (
 )
 from fastknn.analysis.independence.surrogates import shuffles
 from fastknn.analysis.running import Runner, Store
-from fastknn.api.named_information import subspace_entropies
-from fastknn.api.prepared import Prepared, Variable, information
+from fastknn.api.prepared import Prepared, information
 from fastknn.api.reporting import information_error
-from fastknn.estimators.classical.axes import stack
+from fastknn.estimators.classical.information import subspace_entropies
 from fastknn.estimators.classical.result import Information, nears_ceiling
+from fastknn.estimators.variables import Variable
 from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.progress import Progress
 from fastknn.numerics.averaging import mean_of
+from fastknn.numerics.columns import stack
 from fastknn.rows.grouping import Copies
 
 Members = tuple[int, ...]

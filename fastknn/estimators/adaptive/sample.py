@@ -3,22 +3,21 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fastknn.estimators.adaptive.scaling import Frame
 from fastknn.estimators.adaptive.screen import Screen, screen
 from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.jit.parallel import parallel, serial
+from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import scramble, unsigned
-from fastknn.numerics.spacings import spacing_entropy, surplus_variance
-from fastknn.search.sorting import mend, pack_keys, sort_with_order, unpack_keys
+from fastknn.numerics.columns import sort_columns, spacings
+from fastknn.numerics.spacings import surplus_variance
+from fastknn.search.index import OPEN
 
 _ROUNDING = 1e-15  # of columns that were computed from others of about unit scale
-_UNSORTED = -1
-_FEW = 3000  # numbers, for which threads would only add to the time
-_OPEN = np.empty((0, 2))
+_UNBOUNDED = np.empty((0, 2))
 
 
 @dataclass
@@ -36,21 +35,12 @@ class Sample:
         self.d, self.n = self.ranks.shape
 
     @classmethod
-    def of(cls, columns: Floats, bounds: Floats = _OPEN, derived: bool = False) -> Self:
+    def of(cls, columns: Floats, bounds: Floats = _UNBOUNDED, derived: bool = False) -> Self:
         """`bounds` has a (low, high) for each column. `derived` columns carry rounding errors."""
-        d, n = columns.shape
-        ranks, marginals = np.empty((d, n), np.int32), np.empty((d, n))
-        keys = marginals.view(np.int64)  # each column's keys are read before its values are written
-        knots, ties = _pack_columns(columns, keys), np.empty(d, np.int64)
-        results = ranks, marginals, knots, ties
-        keys.sort()
-        read = _read_columns if columns.size > _FEW else serial(_read_columns)
-        read(0, d, columns, bounds, _ROUNDING * derived, results)
-        for column, count in enumerate(ties.tolist()):
-            if count == _UNSORTED:
-                ordered, order = sort_with_order(columns[column])
-                _read_sorted(ordered, order, column, bounds, _ROUNDING * derived, results)
-        return cls(columns, ranks, marginals, knots, max(ties.tolist()))
+        ordered = sort_columns(columns, OPEN)
+        marginals, ranks, ties = spacings(ordered, bounds, _ROUNDING * derived)
+        knots = ordered.ordered.take(knot_ranks(columns.shape[1]), axis=1)
+        return cls(columns, ranks, marginals, knots, ties)
 
     def select(self, columns: list[int]) -> "Sample":
         return Sample(
@@ -135,42 +125,6 @@ def knot_ranks(n: int) -> Integers:
         ranks[knot] = round((even + math.erfc(extreme * (1 - 2 * even)) / 2) / 2 * (n - 1))
     ranks[0], ranks[-1] = 0, n - 1
     return ranks
-
-
-@kernel
-def _pack_columns(columns: Floats, keys: Integers) -> Floats:
-    """Fill the sorting keys, and make room for the knots."""
-    d, n = columns.shape
-    for column in range(d):
-        pack_keys(0, n, columns[column], keys[column])
-    return np.empty((d, len(knot_ranks(n))))
-
-
-@parallel(grain=1)
-def _read_columns(
-    start: int, stop: int, columns: Floats, bounds: Floats, resolution: float, results: Any
-) -> None:
-    """The rest of `sort_with_order`, and the spacings, for several columns at once."""
-    n, (_, marginals, _, ties) = columns.shape[1], results
-    ordered, order = np.empty(n), np.empty(n, np.int32)
-    for column in range(start, stop):
-        unpack_keys(0, n, marginals[column].view(np.int64), columns[column], ordered, order)
-        ties[column] = _UNSORTED
-        if mend(ordered, order):
-            _read_sorted(ordered, order, column, bounds, resolution, results)
-
-
-@kernel
-def _read_sorted(
-    ordered: Floats, order: Integers, column: int, bounds: Floats, resolution: float, results: Any
-) -> None:
-    n, (ranks, marginals, knots, ties) = len(ordered), results
-    low, high = (bounds[column, 0], bounds[column, 1]) if len(bounds) else (-np.inf, np.inf)
-    ties[column] = spacing_entropy(
-        ordered, order, low, high, resolution, marginals[column], ranks[column]
-    )
-    for knot, rank in enumerate(knot_ranks(n)):
-        knots[column, knot] = ordered[rank]
 
 
 @parallel(grain=16384)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fastknn.estimators.adaptive.scores import look_up, score_table
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, summing
 from fastknn.jit.scalars import unsigned
 from fastknn.numerics.algebra import eliminate, moments, total
+from fastknn.numerics.scores import look_up, score_table
 
 _MOST_BINS = 16
 _TESTS = 4

@@ -12,7 +12,7 @@ from fastknn.estimators.classical.strata import Levels, cell_sizes
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.averaging import mean_of
 
-Columns = Sequence[Levels]
+Labels = Sequence[Levels]
 
 _MOST_SINGLE_SHARE = 0.01  # counting cells is biased by less than the share of rows alone in theirs
 _FEW_SINGLES = 2  # rows: correcting for so few adds more noise than it removes bias
@@ -25,7 +25,7 @@ _BEYOND_CHANCE = 5  # standard deviations
 class Counts:
     """For each row, the size of its cell: in all columns, in each block, and in the given ones."""
 
-    def __init__(self, blocks: Sequence[Columns], given: Columns) -> None:
+    def __init__(self, blocks: Sequence[Labels], given: Labels) -> None:
         columns = [*given, *(column for block in blocks for column in block)]
         self.whole = cell_sizes(columns)
         n = len(self.whole)
@@ -111,7 +111,7 @@ def _bias_if_alone(fewer: Integers, more: Integers, others: Integers) -> Floats:
     return np.where(missed > _NEGLIGIBLE, bias / np.maximum(missed, _NEGLIGIBLE), limit)
 
 
-def best_part(x: Columns, y: Columns, given: Columns) -> Floats | None:
+def best_part(x: Labels, y: Labels, given: Labels) -> Floats | None:
     """The highest lower bound on I(X; Y | Z) from those sets of columns that counting resolves.
 
     Dropping columns of X or Y cannot add information. Dropping D from Z adds at most I(X; D | Z).
@@ -124,7 +124,7 @@ def best_part(x: Columns, y: Columns, given: Columns) -> Floats | None:
     return max((bound for bound in bounds if bound is not None), key=mean_of, default=None)
 
 
-def _bound(x: Columns, y: Columns, kept: Columns, given: Columns) -> Floats | None:
+def _bound(x: Labels, y: Labels, kept: Labels, given: Labels) -> Floats | None:
     local = Counts([x, y], kept).resolved()
     dropped = [column for column in given if not any(column is other for other in kept)]
     if local is None or not dropped:
@@ -133,7 +133,7 @@ def _bound(x: Columns, y: Columns, kept: Columns, given: Columns) -> Floats | No
     return max((local - loss for loss in losses if loss is not None), key=mean_of, default=None)
 
 
-def _parts(x: Columns, y: Columns, given: Columns) -> Iterator[tuple[Columns, Columns, Columns]]:
+def _parts(x: Labels, y: Labels, given: Labels) -> Iterator[tuple[Labels, Labels, Labels]]:
     """Every pair of columns, and then all the sets of each next size, while they are few."""
     sides, total = (x, y, given), 0
     for size in range(2, sum(map(len, sides)) + 1):

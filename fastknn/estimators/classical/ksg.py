@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.estimators.classical.axes import Axes, subspace
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.parallel import is_serial
 from fastknn.jit.scalars import log, unsigned
 from fastknn.jit.team import ALONE
+from fastknn.numerics.columns import Columns, subspace
 from fastknn.numerics.special import digamma
 from fastknn.search.grid import build_grid
 from fastknn.search.index import (
@@ -38,71 +38,73 @@ class Counted(NamedTuple):
 
 
 @portable
-def first_ksg(axes: Axes, k: int, theiler: int) -> Counted:
+def first_ksg(columns: Columns, k: int, theiler: int) -> Counted:
     """ψ(k) + (m − 1)ψ(n_z + 1) − Σ ψ(n_bz + 1), counting strictly within the joint radius."""
-    (d, n), blocks = axes.values.shape, len(axes.edges) - 1
+    (d, n), blocks = columns.values.shape, len(columns.edges) - 1
     most = _LONGEST_CALL if is_serial() else _SMALL_PAIR
-    if d == 2 and n <= most and not theiler and not len(axes.period):
-        return _pair_in_one_call(axes, k)
-    points, metric = subspace(axes, 0, axes.edges[-1], theiler)
+    if d == 2 and n <= most and not theiler and not len(columns.period):
+        return _pair_in_one_call(columns, k)
+    points, metric = subspace(columns, 0, columns.edges[-1], theiler)
     radii = radii_of(points, k, metric)
     local = np.full(n, digamma(k))
-    if d > axes.edges[-1]:
-        add_digammas(local, blocks - 1.0, _count(axes, 0, 0, radii, True, theiler), 1)
+    if d > columns.edges[-1]:
+        add_digammas(local, blocks - 1.0, _count(columns, 0, 0, radii, True, theiler), 1)
     else:
         add_all_rows(local, blocks - 1.0, theiler)
     least = np.inf
     for block in range(blocks):
-        counts = _count(axes, axes.edges[block], axes.edges[block + 1], radii, True, theiler)
+        counts = _count(
+            columns, columns.edges[block], columns.edges[block + 1], radii, True, theiler
+        )
         least = min(least, add_digammas(local, -1.0, counts, 1))
     return Counted(local, radii, least - digamma(k))
 
 
 @kernel
-def _pair_in_one_call(axes: Axes, k: int) -> Counted:
+def _pair_in_one_call(columns: Columns, k: int) -> Counted:
     """Two open columns. Steps in Python would cost time, and keep other threads from the GIL."""
-    points, metric = subspace(axes, 0, 2, 0)
+    points, metric = subspace(columns, 0, 2, 0)
     n, grid = len(points), build_grid(points)
     radii = in_row_order(grid, distances_by_lanes(ALONE, grid, k, metric, 1).reshape(-1))
     local, counts, least = np.full(n, digamma(k)), np.empty(n, np.int64), np.inf
     add_all_rows(local, 1.0, 0)
     for column in range(2):
-        count_on_line(0, n, axes.ordered[column], axes.order[column], radii, True, counts)
+        count_on_line(0, n, columns.ordered[column], columns.order[column], radii, True, counts)
         least = min(least, add_digammas(local, -1.0, counts, 1))
     return Counted(local, radii, least - digamma(k))
 
 
 @portable
-def second_ksg(axes: Axes, k: int, theiler: int) -> Counted:
+def second_ksg(columns: Columns, k: int, theiler: int) -> Counted:
     """ψ(k) − (m − 1)/k + (m − 1)ψ(n) − Σ ψ(n_b), out to each block's farthest neighbour."""
-    n, blocks = axes.values.shape[1], len(axes.edges) - 1
-    points, metric = subspace(axes, 0, axes.edges[-1], theiler)
+    n, blocks = columns.values.shape[1], len(columns.edges) - 1
+    points, metric = subspace(columns, 0, columns.edges[-1], theiler)
     distances, neighbors = neighbors_of(points, k, metric)
     local, radii = np.full(n, digamma(k) - (blocks - 1) / k), np.empty(n)
     add_all_rows(local, blocks - 1.0, theiler)
     least = np.inf
     for block in range(blocks):
-        first, last = axes.edges[block], axes.edges[block + 1]
-        points, metric = subspace(axes, first, last, theiler)
+        first, last = columns.edges[block], columns.edges[block + 1]
+        points, metric = subspace(columns, first, last, theiler)
         _farthest(points, neighbors, metric.period, radii)
-        counts = _count(axes, first, last, radii, False, theiler)
+        counts = _count(columns, first, last, radii, False, theiler)
         least = min(least, add_digammas(local, -1.0, counts, 0))
     return Counted(local, distances[:, k - 1].copy(), least - digamma(k))
 
 
 @portable
 def _count(
-    axes: Axes, first: int, last: int, radii: Floats, strict: bool, theiler: int
+    columns: Columns, first: int, last: int, radii: Floats, strict: bool, theiler: int
 ) -> Integers:
     """Other rows within the radii, in columns `first` to `last` and the given ones."""
-    d, n = axes.values.shape
+    d, n = columns.values.shape
     column = first if last > first else d - 1
-    is_line = last - first + d - axes.edges[-1] == 1 and not theiler
-    if is_line and (not len(axes.period) or axes.period[column] == np.inf):
+    is_line = last - first + d - columns.edges[-1] == 1 and not theiler
+    if is_line and (not len(columns.period) or columns.period[column] == np.inf):
         counts = np.empty(n, np.int64)
-        count_on_line(0, n, axes.ordered[column], axes.order[column], radii, strict, counts)
+        count_on_line(0, n, columns.ordered[column], columns.order[column], radii, strict, counts)
         return counts
-    points, metric = subspace(axes, first, last, theiler)
+    points, metric = subspace(columns, first, last, theiler)
     return counts_within(points, build_index(points, metric), radii, strict, metric)
 
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from fastknn.estimators.classical.axes import Axes
 from fastknn.estimators.classical.ksg import Counted, first_ksg
 from fastknn.jit.compiling import Floats, kernel, portable
 from fastknn.numerics.averaging import mean_of
+from fastknn.numerics.columns import Columns
 from fastknn.numerics.special import digamma
 
 _SHARE_OF_CEILING = 0.6
@@ -24,7 +24,7 @@ def nears_ceiling(value: float, n: int, k: int) -> bool:
 
 
 @portable
-def is_saturated(counted: Counted, axes: Axes, k: int, theiler: int) -> bool:
+def is_saturated(counted: Counted, columns: Columns, k: int, theiler: int) -> bool:
     """In several dimensions the limit comes sooner: when one block alone picks the neighbours."""
     value = mean_of(counted.local)
     if nears_ceiling(value, len(counted.local), k):
@@ -32,4 +32,4 @@ def is_saturated(counted: Counted, axes: Axes, k: int, theiler: int) -> bool:
     if counted.slack > _LEAST_SLACK or value < max(2 * counted.slack, _LEAST_SLACK):
         return False
     # That also happens with clusters or steps, but then a closer look shows no more.
-    return k == 1 or mean_of(first_ksg(axes, 1, theiler).local) > value + _LEAST_RISE
+    return k == 1 or mean_of(first_ksg(columns, 1, theiler).local) > value + _LEAST_RISE

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.estimators.classical.axes import Axis, Shuffle
 from fastknn.jit.compiling import Integers
-from fastknn.search.sorting import sort_with_order
+from fastknn.numerics.columns import Columns, Shuffle, sort_column
 
 # Levels lie so far apart that a search leaves one only when it has too few rows. Such a row then
 # adds about nothing, provided that no two distances tie: hence a little noise within each level.
@@ -20,7 +19,7 @@ _MOST_SLOTS_PER_ROW = 4  # up to which a table of all cells is quicker than a so
 class Levels(NamedTuple):
     codes: Integers  # numbered by first appearance, so that the labels themselves do not matter
     size: int
-    axis: Axis
+    axis: Columns
 
     def shuffled(self, shuffle: Shuffle) -> "Levels":
         return Levels(self.codes.take(shuffle.rows), self.size, self.axis.shuffled(shuffle))
@@ -30,7 +29,7 @@ def find_levels(values: Integers, rng: np.random.Generator) -> Levels:
     _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
     codes = first.argsort().argsort()[inverse]
     apart = codes * LEVEL_GAP + rng.random(len(codes)) * _LEVEL_WIDTH
-    return Levels(codes, len(first), Axis(apart, *sort_with_order(apart)))
+    return Levels(codes, len(first), sort_column(apart))
 
 
 def cells(columns: Sequence[Levels]) -> Integers:

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastknn.estimators.classical.axes import Axis
 from fastknn.estimators.classical.strata import Levels
 from fastknn.jit.compiling import Floats, Integers
+from fastknn.numerics.columns import Columns
 
 _BEYOND_CHANCE = 4  # standard deviations
 _LEAST_EFFECT = 0.1  # of the variance within levels: less is worth under 0.05 nats
 
 
-def acts_as_codes(levels: Levels, axis: Axis, others: Iterable[Axis]) -> bool:
+def acts_as_codes(levels: Levels, axis: Columns, others: Iterable[Columns]) -> bool:
     """Whether the place or spread of another column jumps from each level to the next."""
     if levels.size < 4:
         return False

@@ -11,7 +11,6 @@ from fastknn.estimators.adaptive.information.fitted import (
     fitted_total_correlation,
 )
 from fastknn.estimators.adaptive.information.scores import Scored
-from fastknn.estimators.classical.axes import Axis, Shuffle, stack
 from fastknn.estimators.classical.counts import Counts, best_part
 from fastknn.estimators.classical.ksg import first_ksg
 from fastknn.estimators.classical.result import Information
@@ -22,6 +21,7 @@ from fastknn.estimators.classical.strata import (
     mostly_alone,
 )
 from fastknn.numerics.averaging import mean_of
+from fastknn.numerics.columns import Columns, Shuffle, stack
 
 FEW_LEVELS = 9
 _CLEAR = 3.0  # over √n: a difference between two estimates that is hardly noise
@@ -33,7 +33,7 @@ _CLOSE, _FAR = 0.15, 1.0  # nats
 class Column(NamedTuple):
     """The ways to read one column. Numbers that repeat much can be read in both."""
 
-    axis: Axis  # for the named methods, and for weighing copies
+    axis: Columns  # for the named methods, and for weighing copies
     scored: Scored | None = None
     levels: Levels | None = None
 

@@ -21,12 +21,12 @@ import numpy as np
 from fastknn.estimators.adaptive.information.regression import Design
 from fastknn.estimators.adaptive.information.residuals import Residual, residuals
 from fastknn.estimators.adaptive.information.scores import Scored
-from fastknn.estimators.classical.axes import Axes, Axis, stack
 from fastknn.estimators.classical.ksg import Counted, first_ksg
 from fastknn.estimators.classical.result import Information, is_saturated
 from fastknn.estimators.classical.strata import LEVEL_GAP, Levels, cells
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.averaging import mean_of
+from fastknn.numerics.columns import Columns, stack
 from fastknn.search.index import OPEN, radii_of
 from fastknn.search.metric import LARGEST, Metric
 
@@ -40,7 +40,7 @@ class Block(NamedTuple):
     continuous: list[Scored]
     labels: list[Levels]
 
-    def axes(self, replaced: Sequence[Residual] | None = None) -> list[Axis]:
+    def axes(self, replaced: Sequence[Residual] | None = None) -> list[Columns]:
         columns = self.continuous if replaced is None else replaced
         return [column.axis for column in columns] + [column.axis for column in self.labels]
 
@@ -53,7 +53,7 @@ class _Search(NamedTuple):
     def can_widen(self, n: int) -> bool:
         return n > 2 * (_WIDER * self.k + self.theiler)
 
-    def ksg(self, axes: Axes) -> Counted:
+    def ksg(self, axes: Columns) -> Counted:
         near = first_ksg(axes, self.k, self.theiler)
         if not self.regular or not self.can_widen(len(near.local)):
             return near

@@ -12,8 +12,8 @@ import numpy as np
 
 from fastknn.estimators.adaptive.information.regression import EXACT, Design, Fit, stratum_means
 from fastknn.estimators.adaptive.information.scores import normal_scores, rounding_noise
-from fastknn.estimators.classical.axes import Axis
 from fastknn.jit.compiling import Floats, Integers
+from fastknn.numerics.columns import Columns
 from fastknn.search.sorting import sort_with_order
 
 _LEAST_GAIN = 0.01  # nats: neighbours measure weaker dependence as well as a fit does
@@ -23,7 +23,7 @@ _OFFSET, _RESPONSE = 0.2, 0.77
 
 
 class Residual(NamedTuple):
-    axis: Axis  # in normal scores
+    axis: Columns  # in normal scores
     log_shrink: Floats | float  # log d(the column's own score)/d(this score)
     changed: bool
     curved: bool = False  # its mean was no linear function of the predictors

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fastknn.estimators.classical.axes import Axis, Shuffle
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.jit.scalars import log
+from fastknn.numerics.columns import Columns, Shuffle
 
 # Of two gaps between independent draws, the shorter averages this share of the longer.
 _RANDOM_GAP_RATIO = 2 * math.log(2) - 1
@@ -18,8 +18,8 @@ _RANDOM_GAP_RATIO = 2 * math.log(2) - 1
 class Scored(NamedTuple):
     """A tie-free column."""
 
-    axis: Axis  # standardised
-    score_axis: Axis
+    axis: Columns  # standardised
+    score_axis: Columns
     ranks: Integers
     dithered: Floats  # scores, each moved within its rank, so that no fit can match them exactly
     log_slopes: Floats  # log d(value)/d(score)
@@ -28,24 +28,25 @@ class Scored(NamedTuple):
 
     def shuffled(self, shuffle: Shuffle) -> "Scored":
         axis, rows = self.axis.shuffled(shuffle), shuffle.rows
-        score_axis = Axis(self.score_axis.values.take(rows), self.score_axis.ordered, axis.order)
+        score_axis = Columns(self.score_axis.values.take(rows), self.score_axis.ordered, axis.order)
         parts = self.ranks.take(rows), self.dithered.take(rows), self.log_slopes.take(rows)
         return Scored(axis, score_axis, *parts, self.step, self.regular)
 
 
-def score_column(ordered: Floats, order: Integers, period: float, step: float = 0.0) -> Scored:
-    """From the sorted values of a column and their rows. `step` is the rounding, if known."""
+def score_column(column: Columns, step: float = 0.0) -> Scored:
+    """`step` is the rounding, if known."""
+    _, ordered, order, period, _ = column
     n = len(ordered)
     standard = np.empty(n)
-    scale, least_gap, gap_ratio = _standardize(ordered, period < np.inf, standard)
+    scale, least_gap, gap_ratio = _standardize(ordered, len(period) > 0, standard)
     score_axis, ranks, log_slopes = normal_scores(standard, order)
-    axis = Axis(standard.take(ranks), standard, order, period / scale)
+    axis = Columns(standard.take(ranks), standard, order, period / scale)
     regular = gap_ratio > _RANDOM_GAP_RATIO + max(0.05, 1.2 / math.sqrt(n))
     dithered, step = _quantiles(n)[1].take(ranks), max(step / scale, least_gap)
     return Scored(axis, score_axis, ranks, dithered, log_slopes, step, regular)
 
 
-def normal_scores(ordered: Floats, order: Integers) -> tuple[Axis, Integers, Floats]:
+def normal_scores(ordered: Floats, order: Integers) -> tuple[Columns, Integers, Floats]:
     """The scores and ranks of a sorted column, and log d(value)/d(score), each in row order."""
     n = len(ordered)
     ranks, scores, log_slopes = np.empty(n, np.int32), np.empty(n), np.empty(n)
@@ -53,7 +54,7 @@ def normal_scores(ordered: Floats, order: Integers) -> tuple[Axis, Integers, Flo
     stretch = 1e-7 * (ordered[n // 2] - ordered[0]) / (ordered[-1] - ordered[0])
     quantiles = _quantiles(n)[0] * (1 + stretch)
     _fill_scores(ordered, order, quantiles, ranks, scores, log_slopes)
-    return Axis(scores, quantiles, order), ranks, log_slopes
+    return Columns(scores, quantiles, order), ranks, log_slopes
 
 
 def rounding_noise(column: Scored) -> Floats:

@@ -13,9 +13,9 @@ from fastknn.estimators.adaptive.maps.features import Forms, first_lines, terms_
 from fastknn.estimators.adaptive.maps.regression import GUIDES, Links, apply_links, fit_links
 from fastknn.estimators.adaptive.sample import Sample, knot_ranks
 from fastknn.estimators.adaptive.scaling import Frame
-from fastknn.estimators.adaptive.scores import score_table, scores_resolve
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.numerics.algebra import total
+from fastknn.numerics.scores import score_table, scores_resolve
 
 _AT_ONCE = 8192  # rows of a large sample
 _QUICK_TO_FIT = 50_000  # rows in all parts together

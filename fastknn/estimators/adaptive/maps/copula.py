@@ -5,7 +5,6 @@ import numpy as np
 from fastknn.estimators.adaptive.description import Description
 from fastknn.estimators.adaptive.sample import Sample
 from fastknn.estimators.adaptive.scaling import correlation_optimism
-from fastknn.estimators.adaptive.scores import normal_scores, normal_surprise, scores_resolve
 from fastknn.numerics.algebra import (
     inverse_root,
     log_determinant,
@@ -14,6 +13,7 @@ from fastknn.numerics.algebra import (
     squared_lengths,
     total,
 )
+from fastknn.numerics.scores import normal_scores, normal_surprise, scores_resolve
 
 
 def copula(sample: Sample) -> Description | None:

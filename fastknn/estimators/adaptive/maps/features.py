@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.scores import look_up, normal_surprise
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.jit.scalars import log, unsigned
 from fastknn.numerics.algebra import eliminate, moments, product, squared_lengths
+from fastknn.numerics.scores import look_up, normal_surprise
 
 
 class Forms(NamedTuple):

@@ -8,7 +8,6 @@ from fastknn.estimators.adaptive.description import Description, is_within_reach
 from fastknn.estimators.adaptive.maps.slopes import density_slopes
 from fastknn.estimators.adaptive.sample import Sample
 from fastknn.estimators.adaptive.scaling import correlation_optimism
-from fastknn.estimators.adaptive.scores import NORMAL_ENTROPY
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.numerics.algebra import (
     identity,
@@ -17,6 +16,7 @@ from fastknn.numerics.algebra import (
     moments,
     product,
 )
+from fastknn.numerics.scores import NORMAL_ENTROPY
 
 _TURNING_WIDTHS = (1.4, 0.6)  # a smooth density has few false optima, a finer one sees more
 _FEWEST_TURNS, _MOST_TURNS = 5, 15

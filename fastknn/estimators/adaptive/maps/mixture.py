@@ -4,7 +4,6 @@ import numpy as np
 
 from fastknn.estimators.adaptive.maps.ward import ward
 from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.scores import NORMAL_ENTROPY
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.jit.scalars import exp, log, unsigned
 from fastknn.numerics.algebra import (
@@ -16,6 +15,7 @@ from fastknn.numerics.algebra import (
     squared_lengths,
     total,
 )
+from fastknn.numerics.scores import NORMAL_ENTROPY
 
 FEWEST_ROWS = 6
 _ROUNDS = 5

@@ -8,7 +8,6 @@ import numpy as np
 from fastknn.estimators.adaptive.description import Description, is_within_reach, variance_of
 from fastknn.estimators.adaptive.maps.slopes import density_slopes
 from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.scores import normal_scores
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.jit.scalars import log
 from fastknn.numerics.algebra import (
@@ -22,6 +21,7 @@ from fastknn.numerics.algebra import (
     squared_lengths,
     total,
 )
+from fastknn.numerics.scores import normal_scores
 
 _WIDTHS = (0.4, 0.25, 0.15, 0.1)  # of the radius's histogram at each step, over its spread
 _TINY = 1e-30  # added to squared radii, for a row at the very centre
