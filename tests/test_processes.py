@@ -1,6 +1,7 @@
 """Threads, forks, caches and signals. Each case runs in a process of its own."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -136,24 +137,147 @@ def test_an_upgrade_reaches_cached_callers_ours_and_the_users(install):
     """
     options = {"setup": "", "cwd": install, "NUMBA_CACHE_DIR": str(install / "cache")}
     assert run(script, **options) == "-inf 1.0 0\n"
+    assert run(script, **options) == "-inf 1.0 1\n"
     for name, old, new in [
         ("jit/scalars.py", "-np.inf if value == 0", "-5.0 if value == 0"),
         ("numerics/arrays.py", "if squares else 1.0", "if squares else 7.0"),
     ]:
         path = install / "fastknn" / name
         path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
-    assert run(script, **options) == "-5.0 7.0 1\n"
+    assert run(script, **options) == "-5.0 7.0 0\n"
+
+
+ONE_KERNEL = """
+import numpy as np
+from fastknn.estimators.classical.kl import scaled_logs
+def was_cached(dtype=float):
+    values, hits = np.ones(1, dtype), len(scaled_logs.dispatcher.stats.cache_hits)
+    scaled_logs(0, 1, values, 1.0, 2.0)
+    assert values[0] == 2
+    return len(scaled_logs.dispatcher.stats.cache_hits) > hits
+"""
+
+
+def test_a_damaged_cache_costs_one_compilation(tmp_path):
+    script = """
+    import importlib, os, pathlib
+    from fastknn.estimators.classical import kl
+    def afresh():
+        global scaled_logs
+        scaled_logs = importlib.reload(kl).scaled_logs
+        return was_cached()
+    assert [afresh(), afresh()] == [False, True]
+    [file] = pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).glob("*/*")
+    code = file.read_bytes()
+    for damaged in b"", code[:-100], code[:3000] + bytes(500) + code[3500:]:
+        file.write_bytes(damaged)
+        assert [afresh(), afresh()] == [False, True]
+    """
+    run(script, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
+
+
+@posix_only
+def test_a_cache_that_cannot_be_written(tmp_path):
+    script = """
+    import numba, os, resource
+    folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = os.devnull  # not even root can make a folder there
+    was_cached()
+    numba.config.CACHE_DIR = folder
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))  # as a disk that fills
+    was_cached(np.float32)
+    """
+    run(script, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
+    assert list(tmp_path.glob("*/*")) == []
+
+
+@posix_only
+def test_processes_that_save_at_the_same_moment(tmp_path):
+    script = """
+    import multiprocessing, os
+    fork = multiprocessing.get_context("fork")
+    barrier, replace = fork.Barrier(3), os.replace
+    os.replace = lambda *paths: (barrier.wait(200), replace(*paths))
+    jobs = [fork.Process(target=was_cached, args=[dtype]) for dtype in ("f4", "f8", "f8")]
+    [job.start() for job in jobs], [job.join() for job in jobs]
+    assert was_cached("f4") and was_cached("f8")
+    """
+    run(script, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
+
+
+@posix_only
+def test_a_fork_while_another_thread_compiles():
+    script = """
+    import numba, os, signal, threading, time
+    inside = threading.Event()
+    def slow(): ...
+    numba.extending.overload(slow)(lambda: inside.set() or time.sleep(0.5) or (lambda: None))
+    threading.Thread(target=numba.njit(lambda: slow())).start()
+    inside.wait()
+    if os.fork() == 0:
+        signal.alarm(100)
+        was_cached()
+        os._exit(0)
+    assert os.wait()[1] == 0
+    """
+    run(script, ONE_KERNEL)
 
 
 @linux_only
-def test_an_install_with_nowhere_to_cache(install):
-    # Files in place of the cache folders stop even root from writing there.
-    for package in install.rglob("__init__.py"):
-        (package.parent / "__pycache__").touch()
-    blocked = str(install / "fastknn" / "__pycache__")
-    script = "import fastknn; print(fastknn.neighbor_distances([0, 1, 3], 1))"
-    found = run(script, "", install, NUMBA_CACHE_DIR="", XDG_CACHE_HOME=blocked, HOME=blocked)
-    assert found == "[1. 1. 2.]\n"
+def test_a_zipped_package_caches_in_the_users_folder_and_says_so_once(install):
+    archive = shutil.make_archive(str(install / "package"), "zip", install, "fastknn")
+    script = """
+    import fastknn, sys
+    assert "package.zip" in fastknn.__file__
+    sys.stderr = sys.stdout
+    sys.stdout.isatty = lambda: True
+    print(was_cached(), was_cached(np.float32))
+    """
+    (home := install / "home").mkdir()
+    options = {"PYTHONPATH": archive, "NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(home)}
+    notice, answer = run(script, ONE_KERNEL, home, **options).splitlines()
+    assert "compiling" in notice and "only once" in notice and answer == "False False"
+    assert run(script, ONE_KERNEL, home, **options) == "True True\n"
+    assert len(list(home.glob("fastknn/*"))) == 2
+
+
+def test_without_the_compiler_the_import_works_and_a_call_says_why_not():
+    script = """
+    import pytest
+    for x in samples:
+        for call in fastknn.entropy, fastknn.total_correlation, fastknn.neighbor_distances:
+            with pytest.raises(RuntimeError, match="unset NUMBA_DISABLE_JIT"):
+                call(np.column_stack([x, x**2]))
+    """
+    run(script, NUMBA_DISABLE_JIT="1")
+
+
+def test_numbas_private_parts_are_used_in_one_file_which_lists_them():
+    # What Numba's guide to writing extensions uses.
+    documented = {
+        "cast",
+        "get_constant",
+        "get_data_type",
+        "get_value_type",
+        "make_array",
+        "make_tuple",
+    }
+    private = re.compile(
+        r"\bnumba\.(?:core|cpython|misc|np|parfors)\b|\bcontext\.(\w+)|\.(overloads|fndesc)\b"
+        r"|(?<!self)\.(_cache|_numba_type_|_rebuild|_reduce|_reload_init)\b"
+    )
+    for path in PACKAGE.rglob("*.py"):
+        source = path.read_text("utf-8")
+        if path == PACKAGE / "jit" / "internals.py":
+            _, listed, code = source.split('"""', 2)
+            used = {"".join(groups) for groups in private.findall(code)}
+            used |= set(re.findall(r"\.(_[a-z]\w+)", code))
+            used |= set(re.findall(r"from numba\.core\.(?!cgutils)\w+ import (\w+)", code))
+            assert len(used) > 10 and not [name for name in used if name not in listed]
+        elif "numba" in source or path.parent.name == "jit":
+            assert not [hit[0] for hit in private.finditer(source) if hit[1] not in documented], (
+                path
+            )
 
 
 def test_a_large_float32_memory_map_is_read_in_place(rng, tmp_path, monkeypatch):

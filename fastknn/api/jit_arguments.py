@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import literal_unroll, types
-from numba.core.errors import TypingError
+from numba import TypingError, literal_unroll, types
 from numba.extending import overload
 
 from fastknn.inputs.arguments import DEFAULT_SEED

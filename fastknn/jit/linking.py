@@ -6,14 +6,24 @@ caches would keep our code after an upgrade.
 """
 
 import hashlib
+import importlib
 from collections.abc import Callable
 from functools import partial, update_wrapper
 from typing import Any
 
 from llvmlite import binding
 from numba import types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin
+
+from fastknn.jit.caching import fingerprint
+from fastknn.jit.internals import (
+    before_reloading,
+    call_or_propagate,
+    function_type,
+    get_or_insert_function,
+    machine_code,
+    type_as_dispatcher,
+)
 
 
 class Kernel:
@@ -22,7 +32,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], dispatcher: Any) -> None:
         update_wrapper(self, function)
         self.dispatcher, self.name = dispatcher, function.__name__
-        self._numba_type_ = _KernelType(self)
+        type_as_dispatcher(self)
         lower_builtin(self, types.VarArg(types.Any))(self._lower_call)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -34,57 +44,33 @@ class Kernel:
                 cause = cause.__cause__
             raise cause from None
 
-    def __reduce__(self) -> str:
-        return self.name
-
-    def address(self, kinds: tuple[Any, ...]) -> int:
-        """Compile or load the code for these argument types, and tell where it is."""
-        self.dispatcher.compile(kinds)
-        compiled = self.dispatcher.overloads[kinds]
-        return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.__module__, self.name, fingerprint(self.__module__))
 
     def declare(self, context: Any, builder: Any, kinds: tuple[Any, ...]) -> Any:
         """The function to call in the module being built."""
         digest = hashlib.sha256(repr(kinds).encode()).hexdigest()[:16]
-        bind = partial(_bind, f"{self.__module__}.{self.name}.{digest}", self, kinds)
-        symbol = bind()
-        # Numba runs these before it loads the caller from a cache, in any later process.
-        context.active_code_library._reload_init.add(bind)
-        returned = self.dispatcher.overloads[kinds].signature.return_type
-        kind = context.call_conv.get_function_type(returned, kinds)
-        return cgutils.get_or_insert_function(builder.module, kind, symbol)
+        symbol = f"{self.__module__}.{self.name}.{digest}"
+        bind = partial(_bind, symbol, self, kinds)
+        returned = bind()
+        before_reloading(context, bind)
+        kind = function_type(context, returned, kinds)
+        return get_or_insert_function(builder.module, kind, symbol)
 
     def _lower_call(self, context: Any, builder: Any, signature: Any, values: Any) -> Any:
         function = self.declare(context, builder, signature.args)
-        convention = context.call_conv
-        status, result = convention.call_function(
-            builder, function, signature.return_type, signature.args, values
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+        return call_or_propagate(context, builder, function, signature, values)
 
 
-def _bind(symbol: str, kernel: Kernel, kinds: tuple[Any, ...]) -> str:
-    binding.add_symbol(symbol, kernel.address(kinds))
-    return symbol
+def _bind(symbol: str, kernel: Kernel, kinds: tuple[Any, ...]) -> Any:
+    """Point a symbol at a kernel's machine code, and give its return type."""
+    address, returned = machine_code(kernel.dispatcher, kinds)
+    binding.add_symbol(symbol, address)
+    return returned
 
 
-def as_from_python(kind: Any) -> Any:
-    """Constants and narrow integers would each have a kernel compiled once more."""
-    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
-
-
-class _KernelType(types.Dispatcher):
-    def __init__(self, kernel: Kernel) -> None:
-        super().__init__(kernel.dispatcher)
-        self.kernel = kernel
-
-    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
-        return super().get_call_type(context, tuple(map(as_from_python, args)), kws)
-
-    def get_impl_key(self, sig: Any) -> Kernel:
-        return self.kernel
-
-
-register_model(_KernelType)(models.OpaqueModel)
+def _unpickle(module: str, name: str, version: str) -> Kernel:
+    # Numba takes an OSError for a cache miss, so users' cached callers recompile after an upgrade.
+    if fingerprint(module) != version:
+        raise OSError(f"{module}.{name} was pickled by another version of fastknn")
+    return getattr(importlib.import_module(module), name)

@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from fastknn.jit.compiling import intrinsic
+from fastknn.jit.internals import has_feature, pack_array
 from fastknn.jit.tiles import (
     I32,
     I64,
@@ -38,7 +38,7 @@ def sift(typing: Any, kept: Any, tile: Any, kept_label: Any, labels: Any) -> Any
                 builder.select(smaller, label, best_label),
             )
         parts = [best], rows, [best_label], row_labels
-        return context.make_tuple(builder, result, [cgutils.pack_array(builder, p) for p in parts])
+        return context.make_tuple(builder, result, [pack_array(builder, p) for p in parts])
 
     return result(kept, tile, kept_label, labels), lower
 
@@ -55,7 +55,7 @@ def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any)
         return None
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        width = 16 if "+avx512f" in context.codegen().magic_tuple()[2] else 8
+        width = 16 if has_feature(context, "avx512f") else 8
         floats, numbers = ir.VectorType(ir.FloatType(), width), ir.VectorType(I32, width)
 
         def address(kind: Any, array: Any, start: Any, offset: int) -> Any:

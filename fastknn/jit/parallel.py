@@ -101,7 +101,7 @@ class _RangeKernel(Kernel):
         self.grain = grain
         # A closure over a kernel would never hit Numba's cache; a global does.
         launch = FunctionType(_launch.__code__, globals() | {"_KERNEL": self})
-        launch.__module__, launch.__qualname__ = function.__module__, function.__qualname__
+        launch.__module__, launch.__qualname__ = function.__module__, f"{self.name}_on_threads"
         self._launch = cached_njit(launch)
 
     def __call__(self, *arguments: Any) -> None:

@@ -1,13 +1,25 @@
-"""A progress bar that appears only once a job has proved long, and only if someone is watching."""
+"""Word of long jobs, on a terminal or in a notebook: progress bars, and one-off notices."""
 
 import sys
 import time
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, Self
 
 _PATIENCE = 2.0  # seconds
 
 _outermost: ContextVar[bool] = ContextVar("outermost", default=True)
+
+
+def _is_watched() -> bool:
+    terminal = getattr(sys.stderr, "isatty", None)  # windowed programs have no stream
+    return "ipykernel" in sys.modules or bool(terminal and terminal())
+
+
+@cache
+def say_once(notice: str) -> None:
+    if _is_watched():
+        print(notice, file=sys.stderr, flush=True)
 
 
 class Progress:
@@ -37,12 +49,10 @@ class Progress:
         elif self._show is not False and time.perf_counter() >= self._due:
             from tqdm import tqdm  # most calls end before they would need it
 
-            # tqdm takes None to mean "unless it is a terminal".
-            disable = False if self._show or "ipykernel" in sys.modules else None
             self._bar = tqdm(
                 desc=self._label,
                 total=self._total,
                 initial=self._done,
                 leave=False,
-                disable=disable,
+                disable=not (self._show or _is_watched()),
             )

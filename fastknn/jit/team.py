@@ -8,10 +8,19 @@ from typing import Any
 
 from llvmlite import ir
 from numba import prange, types
-from numba.core import cgutils
 
 from fastknn.jit.compiling import cached_njit, intrinsic
-from fastknn.jit.linking import Kernel, as_from_python
+from fastknn.jit.internals import (
+    alloca_once,
+    alloca_once_value,
+    as_from_python,
+    call,
+    emit_raise,
+    function_type,
+    is_true,
+    machine_code,
+    unpack_tuple,
+)
 
 Team = tuple[int, int, int]  # the address of the loop, how many threads, the address of a board
 ALONE: Team = (0, 1, 0)
@@ -40,13 +49,13 @@ def _share(
     return failures
 
 
-_SHARE = Kernel(_share, cached_njit(_share, parallel=True))
+_SHARE = cached_njit(_share, parallel=True)
 
 
 @cache
 def loop_address() -> int:
     """Loading the loop starts Numba's threads, so no kernel refers to it by name."""
-    return _SHARE.address(_LOOP)
+    return machine_code(_SHARE, _LOOP)[0]
 
 
 @intrinsic
@@ -56,20 +65,19 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
     kinds = (types.int64, types.int64, *arguments)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        loop, workers, board = cgutils.unpack_tuple(builder, values[0])
+        loop, workers, board = unpack_tuple(builder, values[0])
         start, stop = values[2:4]
-        frame = cgutils.alloca_once_value(builder, _borrowed(builder, arguments, values[4]))
-        call = context.call_conv.call_function
+        frame = alloca_once_value(builder, _borrowed(builder, arguments, values[4]))
 
         entry = ir.Function(builder.module, _ENTRY, builder.module.get_unique_name("entry"))
         entry.linkage = "internal"
         body = ir.IRBuilder(entry.append_basic_block())
-        unpacked = cgutils.unpack_tuple(body, body.load(body.inttoptr(entry.args[0], frame.type)))
+        unpacked = unpack_tuple(body, body.load(body.inttoptr(entry.args[0], frame.type)))
         callee = kernel.kernel.declare(context, body, kinds)
-        status, _ = call(body, callee, types.none, kinds, [*entry.args[1:], *unpacked])
-        body.ret(body.zext(status.is_error, _WORD))
+        failed, _ = call(context, body, callee, types.none, kinds, [*entry.args[1:], *unpacked])
+        body.ret(body.zext(failed, _WORD))
 
-        address, failures = builder.ptrtoint(frame, _WORD), cgutils.alloca_once(builder, _WORD)
+        address, failures = builder.ptrtoint(frame, _WORD), alloca_once(builder, _WORD)
         grain = _WORD(kernel.kernel.grain)
         small = builder.icmp_signed("<=", builder.sub(stop, start), grain)
         serial = builder.or_(small, builder.icmp_signed("==", workers, _WORD(1)))
@@ -77,7 +85,7 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
             with alone:
                 builder.store(builder.call(entry, [address, start, stop]), failures)
             with together:
-                kind = context.call_conv.get_function_type(types.int64, _LOOP).as_pointer()
+                kind = function_type(context, types.int64, _LOOP).as_pointer()
                 words = [
                     builder.ptrtoint(entry, _WORD),
                     address,
@@ -87,13 +95,13 @@ def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments:
                     start,
                     stop,
                 ]
-                status, count = call(
-                    builder, builder.inttoptr(loop, kind), types.int64, _LOOP, words
+                failed, count = call(
+                    context, builder, builder.inttoptr(loop, kind), types.int64, _LOOP, words
                 )
-                builder.store(builder.select(status.is_error, _WORD(1), count), failures)
-        with builder.if_then(cgutils.is_true(builder, builder.load(failures)), likely=False):
+                builder.store(builder.select(failed, _WORD(1), count), failures)
+        with builder.if_then(is_true(builder, builder.load(failures)), likely=False):
             # Allocating is all that can fail in a kernel, and its own error cannot leave prange.
-            context.call_conv.return_user_exc(builder, MemoryError, ("a kernel ran out of memory",))
+            emit_raise(context, builder, MemoryError, "a kernel ran out of memory")
 
     return types.void(types.UniTuple(types.int64, 3), kernel, *kinds[:2], arguments), lower
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from fastknn.jit.internals import check_bounds, get_or_insert_function, pack_array
 
 LANES = 8
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -47,7 +48,7 @@ def rows_of(context: Any, builder: Any, kind: Any, value: Any, count: int) -> li
 
 def call_llvm(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
     signature = ir.FunctionType(result, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
+    function = get_or_insert_function(builder.module, signature, f"llvm.{name}")
     return builder.call(function, values, **flags)
 
 
@@ -68,7 +69,7 @@ def lanewise(function: Any, arity: int, emit: Callable[..., Any], gives: Any = N
         pairs = zip(signature.args, values, strict=True)
         operands = [rows_of(context, builder, kind, value, count) for kind, value in pairs]
         rows = [emit(builder, *row) for row in zip(*operands, strict=True)]
-        return cgutils.pack_array(builder, rows)
+        return pack_array(builder, rows)
 
     typers: Any = [lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c)]
     type_callable(function)(lambda context: typers[arity - 1])
@@ -87,9 +88,7 @@ def arithmetic(name: str) -> Callable[..., Any]:
 def item_pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> Any:
     """The address of `count` consecutive items."""
     array = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:
-        for index in at, builder.add(at, I64(count - 1)):
-            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    check_bounds(context, builder, [at, builder.add(at, I64(count - 1))], array.nitems)
     return builder.gep(array.data, [at], inbounds=True)
 
 

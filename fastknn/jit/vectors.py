@@ -13,9 +13,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from fastknn.jit.compiling import intrinsic
+from fastknn.jit.internals import pack_array
 from fastknn.jit.tiles import (
     I32,
     I64,
@@ -72,7 +72,7 @@ lanewise(where, 3, lambda builder, mask, a, b: builder.select(mask, a, b))
 
 def _constant_tile(dtype: Any, count: int) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return cgutils.pack_array(builder, rows_of(context, builder, dtype, values[0], count))
+        return pack_array(builder, rows_of(context, builder, dtype, values[0], count))
 
     return Tile(lane_type(dtype), count)(dtype), lower
 
@@ -93,14 +93,14 @@ def full_tile(typing: Any, value: Any) -> Any:
 def lane_numbers(typing: Any) -> Any:
     """The vector 0, 1, ..., 7."""
     numbers = ir.VectorType(I64, LANES)(list(range(LANES)))
-    return Tile(types.int64, 1)(), lambda _, builder, *__: cgutils.pack_array(builder, [numbers])
+    return Tile(types.int64, 1)(), lambda _, builder, *__: pack_array(builder, [numbers])
 
 
 @intrinsic
 def row_numbers(typing: Any) -> Any:
     """The tile whose row i has i in every lane."""
     rows = [ir.VectorType(I64, LANES)([row] * LANES) for row in range(LANES)]
-    return Tile(types.int64, LANES)(), lambda _, builder, *__: cgutils.pack_array(builder, rows)
+    return Tile(types.int64, LANES)(), lambda _, builder, *__: pack_array(builder, rows)
 
 
 @intrinsic
@@ -111,7 +111,7 @@ def load(typing: Any, array: Any, at: Any) -> Any:
         row = builder.load(vector_pointer(context, builder, array, *values), align=1)
         if array.dtype.bitwidth < 64:
             row = builder.sext(row, ir.VectorType(I64, LANES))
-        return cgutils.pack_array(builder, [row])
+        return pack_array(builder, [row])
 
     return Tile(lane_type(array), 1)(array, types.intp), lower
 
@@ -123,7 +123,7 @@ def load_rows(typing: Any, array: Any, at: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         starts = [builder.add(values[1], I64(row * LANES)) for row in range(LANES)]
         pointers = [vector_pointer(context, builder, array, values[0], at) for at in starts]
-        return cgutils.pack_array(builder, [builder.load(p, align=1) for p in pointers])
+        return pack_array(builder, [builder.load(p, align=1) for p in pointers])
 
     return Tile(lane_type(array), LANES)(array, types.intp), lower
 
@@ -138,7 +138,7 @@ def load_each(typing: Any, array: Any, at: Any, stride: Any) -> Any:
             index = builder.add(values[1], builder.mul(values[2], I64(row)))
             item = builder.load(item_pointer(context, builder, array, values[0], index, 1))
             rows += rows_of(context, builder, array.dtype, item, 1)
-        return cgutils.pack_array(builder, rows)
+        return pack_array(builder, rows)
 
     return Tile(lane_type(array), LANES)(array, types.intp, types.intp), lower
 
@@ -182,7 +182,7 @@ def _fold(tile: Any, emit: Callable[..., Any]) -> Any:
         rows = rows_of(context, builder, tile, values[0], tile.rows)
         while len(rows) > 1:
             rows = [emit(builder, a, b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
-        return cgutils.pack_array(builder, rows)
+        return pack_array(builder, rows)
 
     return Tile(tile.dtype, 1)(tile), lower
 

@@ -1,0 +1,150 @@
+"""Every use of Numba's private parts. Check each of them before raising the cap on its version.
+
+- Emitting code: the `cgutils` helpers imported below, `context.enable_boundscheck`, and the
+  processor's features from `context.codegen` and its `magic_tuple`.
+- The calling convention: `context.call_conv`. A change there would crash rather than raise.
+- Compiled functions: a dispatcher's `overloads`, and their `library` and `fndesc`.
+- Calls by name: `_numba_type_`, a subclass of `types.Dispatcher`, and the `_reload_init` of
+  `context.active_code_library`.
+- The disk cache: a dispatcher's `_cache`, its base class `NullCache`, `context.refresh`, Numba's
+  own `dumps`, and the `_reduce` and `_rebuild` of a `CompileResult`.
+- Forks: the `global_compiler_lock`.
+"""
+
+import os
+import pickle
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from numba import types
+from numba.core.caching import NullCache
+from numba.core.cgutils import alloca_once as alloca_once
+from numba.core.cgutils import alloca_once_value as alloca_once_value
+from numba.core.cgutils import do_boundscheck
+from numba.core.cgutils import get_or_insert_function as get_or_insert_function
+from numba.core.cgutils import is_true as is_true
+from numba.core.cgutils import pack_array as pack_array
+from numba.core.cgutils import unpack_tuple as unpack_tuple
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.serialize import dumps
+from numba.extending import models, register_model
+
+# A child forked while another thread compiles would wait for this lock forever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+def has_feature(context: Any, name: str) -> bool:
+    """Whether the processor being compiled for has an LLVM feature, such as "avx512f"."""
+    return f"+{name}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def check_bounds(context: Any, builder: Any, indices: list[Any], size: Any) -> None:
+    """Emit the checks that NUMBA_BOUNDSCHECK asks for, if it does."""
+    if context.enable_boundscheck:
+        for index in indices:
+            do_boundscheck(context, builder, index, size)
+
+
+def function_type(context: Any, returned: Any, kinds: tuple[Any, ...]) -> Any:
+    """The LLVM type of a compiled function."""
+    return context.call_conv.get_function_type(returned, kinds)
+
+
+def call(
+    context: Any, builder: Any, function: Any, returned: Any, kinds: Any, values: Any
+) -> tuple[Any, Any]:
+    """Emit a call of a compiled function. Gives whether it raised, and its result."""
+    status, result = context.call_conv.call_function(builder, function, returned, kinds, values)
+    return status.is_error, result
+
+
+def call_or_propagate(
+    context: Any, builder: Any, function: Any, signature: Any, values: Any
+) -> Any:
+    """Emit a call of a compiled function, whose exception leaves the caller too."""
+    status, result = context.call_conv.call_function(
+        builder, function, signature.return_type, signature.args, values
+    )
+    with builder.if_then(status.is_error, likely=False):
+        context.call_conv.return_status_propagate(builder, status)
+    return result
+
+
+def emit_raise(context: Any, builder: Any, error: type[Exception], message: str) -> None:
+    context.call_conv.return_user_exc(builder, error, (message,))
+
+
+def machine_code(dispatcher: Any, kinds: tuple[Any, ...]) -> tuple[int, Any]:
+    """Compile or load a function for these argument types. Gives its address and return type."""
+    dispatcher.compile(kinds)
+    compiled = dispatcher.overloads[kinds]
+    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    return address, compiled.signature.return_type
+
+
+def before_reloading(context: Any, callback: Callable[[], Any]) -> None:
+    """Have any later process run `callback` before it loads the code now being compiled."""
+    context.active_code_library._reload_init.add(callback)
+
+
+def as_from_python(kind: Any) -> Any:
+    """Constants and narrow integers would each have a kernel compiled once more."""
+    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
+
+
+class _KernelType(types.Dispatcher):
+    def __init__(self, kernel: Any) -> None:
+        super().__init__(kernel.dispatcher)
+        self.kernel = kernel
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        return super().get_call_type(context, tuple(map(as_from_python, args)), kws)
+
+    def get_impl_key(self, sig: Any) -> Any:
+        return self.kernel
+
+
+register_model(_KernelType)(models.OpaqueModel)
+
+
+def type_as_dispatcher(kernel: Any) -> None:
+    """Have Numba type calls of `kernel` by its dispatcher, but lower them as registered for it."""
+    kernel._numba_type_ = _KernelType(kernel)
+
+
+class Store(Protocol):
+    def read(self, key: str) -> bytes | None: ...
+    def write(self, key: str, code: bytes) -> None: ...
+
+
+def cache_in(dispatcher: Any, store: Store) -> None:
+    """Keep a dispatcher's machine code in `store`, by its argument types and the processor."""
+    dispatcher._cache = _StoredCache(store)
+
+
+class _StoredCache(NullCache):
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        code = self.store.read(_key(signature, context))
+        try:
+            parts = code and pickle.loads(code)
+        except (OSError, ImportError, AttributeError):  # it names something that has since changed
+            return None
+        return CompileResult._rebuild(context, *parts) if parts else None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        assert not compiled.library.has_dynamic_globals, "an address holds in one process only"
+        self.store.write(_key(signature, compiled.target_context), dumps(compiled._reduce()))
+
+
+def _key(signature: Any, context: Any) -> str:
+    return repr((signature, context.codegen().magic_tuple()))
