@@ -21,6 +21,7 @@ from numba.core.caching import NullCache
 from numba.core.cgutils import alloca_once as alloca_once
 from numba.core.cgutils import alloca_once_value as alloca_once_value
 from numba.core.cgutils import do_boundscheck
+from numba.core.cgutils import for_range as for_range
 from numba.core.cgutils import get_or_insert_function as get_or_insert_function
 from numba.core.cgutils import is_true as is_true
 from numba.core.cgutils import pack_array as pack_array

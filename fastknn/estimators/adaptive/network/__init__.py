@@ -1,0 +1,1 @@
+"""The general learned map: a masked autoregressive network. `model` is the way in."""
