@@ -8,7 +8,7 @@ import numpy as np
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.api.estimate import Estimate
 from fastknn.inputs import arguments
-from fastknn.inputs.tables import named_columns
+from fastknn.inputs.containers import named_columns
 from fastknn.jit.compiling import Floats
 
 try:

@@ -1,6 +1,5 @@
 """The mutual information of every two columns of a table, or of each column with a target."""
 
-import sys
 import warnings
 from concurrent.futures import Executor
 from functools import partial
@@ -16,9 +15,8 @@ from fastknn.api.prepared import Data, information, prepare, read_variables
 from fastknn.api.reporting import LOWER_BOUND, information_error, listed
 from fastknn.estimators.variables import Variable
 from fastknn.inputs import arguments
-from fastknn.inputs.labels import check_alignment
+from fastknn.inputs.containers import check_alignment, contents, labelled_like, named_columns
 from fastknn.inputs.options import RAISE, Options, information_options
-from fastknn.inputs.tables import named_columns
 from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
@@ -146,18 +144,18 @@ def pairwise_mi(
             array[i, j] = array[(j, i) if j < d else (i, j)] = getattr(entry, field)
         return array[:, :d].copy() if target is None else array[:, d].copy()
 
-    values = _labelled(gather("value") / unit, table, names, kept)
+    values = labelled_like(table, gather("value") / unit, names, kept)
     if not full_output:
         return values
-    stderr = _labelled(gather("stderr") / abs(unit), table, names, kept)
-    used = _labelled(gather("n"), table, names, kept)
+    stderr = labelled_like(table, gather("stderr") / abs(unit), names, kept)
+    used = labelled_like(table, gather("n"), names, kept)
     return Estimate(values, stderr, gather("local", n) / unit, method, used, tuple(notes))
 
 
 def _columns_of(table: Any) -> list[tuple[Any, Any]]:
     columns = named_columns(table)
     if columns is None:
-        array = np.asanyarray(table, object if isinstance(table, list | tuple) else None)
+        array = contents(table, "table").values
         if array.ndim != 2:
             raise ValueError(f"table must have the shape (n, d), not {array.shape}")
         columns = list(enumerate(array.T))
@@ -199,7 +197,7 @@ def _read_sides(
             if data and _was_asked_to_raise(data.tables[0].values, options, omit):
                 raise
             errors.append(error)
-    if len(errors) == d:
+    if not sides:
         raise errors[0]
     return sides, [str(error) for error in errors]
 
@@ -241,18 +239,3 @@ def _estimate(options: Options, in_full: bool, sides: Store, pair: tuple[int, in
     stderr = information_error(local, copies.groups if copies else None)
     spaced = with_gaps(local, rows, len(x.data.tables[0].values))
     return _Entry(mean_of(local), lower_bound, "", stderr, len(local), spaced)
-
-
-def _labelled(values: Any, table: Any, names: list[Any], kept: list[int]) -> Any:
-    if isinstance(table, dict):
-        rows = values.tolist()
-        rows = rows if values.ndim == 1 else [dict(zip(names, row, strict=True)) for row in rows]
-        return dict(zip(names, rows, strict=True))
-    if hasattr(table, "iter_columns"):  # polars has no row labels, and its own `corr` gives none
-        return sys.modules["polars"].DataFrame(np.atleast_2d(values), schema=names, orient="row")
-    if named_columns(table) is None:
-        return values
-    pandas = sys.modules["pandas"]
-    if values.ndim == 1:
-        return pandas.Series(values, table.columns[kept])
-    return pandas.DataFrame(values, table.columns, table.columns)

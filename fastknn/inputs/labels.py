@@ -1,13 +1,17 @@
 """Tables whose columns may hold labels: text, or the categories of a data frame."""
 
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastknn.inputs.tables import Table, as_table, named_columns
+from fastknn.inputs.containers import Contents, contents, named_columns
+from fastknn.inputs.containers import check_alignment as check_alignment
+from fastknn.inputs.tables import Table, as_floats, joined_table, single_table
 from fastknn.jit.compiling import Floats
 
 _MOST_LABELS_PER_ROW = 0.9
+_TEXT = "OSTU"  # the kinds of NumPy array that can hold text
 
 
 class Labelled(NamedTuple):
@@ -15,106 +19,59 @@ class Labelled(NamedTuple):
     is_label: list[bool]
 
 
-def as_labelled_table(data: Any, argument: str) -> Labelled:
+def as_labelled_table(data: Any, argument: str, *, in_place: bool = False) -> Labelled:
     """As `as_table`, but text and unordered categories become codes."""
-    columns = None if type(data) is np.ndarray else named_columns(data)
-    if columns is None and _holds_only_numbers(data):
-        table = as_table(data, argument)
+    if type(data) is np.ndarray and data.dtype.kind == "f":
+        table = single_table(as_floats(data, argument, in_place), argument)
         return Labelled(table, [False] * table.values.shape[-1])
-    if columns is not None:
-        names: tuple[Any, ...] | None = tuple(name for name, _ in columns)
-        parts = [part for _, part in columns]
-    elif (items := _boxed(data)).ndim > 1:
-        names, parts = None, list(np.moveaxis(items, -1, 0))
-    else:
-        name = getattr(data, "name", None)
-        names, parts = None if name in (None, "") else (name,), [data]
-    if not parts:
-        raise ValueError(f"{argument} is empty: it has no columns")
+    if (columns := named_columns(data)) is not None:
+        coded = []
+        for name, column in columns:
+            description = f"column {name!r} of {argument}"
+            coded.append(_code(contents(column, description), description))
+        table = joined_table([c for c, _ in coded], argument, tuple(name for name, _ in columns))
+        return Labelled(table, [is_label for _, is_label in coded])
 
-    describe = Table(np.empty((0, len(parts))), argument, names).describe
-    coded = [_code(part, describe(j)) for j, part in enumerate(parts)]
-    shapes = {values.shape for values, _ in coded}
-    if len(shapes) > 1 or (columns is not None and len(shapes.pop()) > 1):
-        raise ValueError(f"the columns of {argument} must be one-dimensional and equally long")
-    values = np.stack([values for values, _ in coded], axis=-1)
-    return Labelled(Table(values, argument, names), [is_label for _, is_label in coded])
-
-
-def check_alignment(variables: dict[str, Any]) -> None:
-    """Rows are paired by position, which is wrong if pandas would pair them otherwise."""
-    indexed = [(name, v.index) for name, v in variables.items() if hasattr(v, "reindex")]
-    for name, index in indexed[1:]:
-        first_name, first = indexed[0]
-        if not index.equals(first) and _are_out_of_step(first, index):
-            raise ValueError(
-                f"{first_name} and {name} have the same index in different orders, or with "
-                "different gaps: align them with reindex, or pair them by position with to_numpy"
-            )
+    found = contents(data, argument)
+    if found.values.dtype.kind in _TEXT and found.values.ndim > 1 and found.values.size:
+        describe = Table(found.values, argument).describe
+        parts = np.moveaxis(found.values, -1, 0)
+        coded = [_code(Contents(part), describe(j)) for j, part in enumerate(parts)]
+        table = Table(np.stack([codes for codes, _ in coded], axis=-1), argument)
+        return Labelled(table, [is_label for _, is_label in coded])
+    description = argument if found.name is None else f"column {found.name!r} of {argument}"
+    values, is_label = _code(found, description, in_place)
+    table = single_table(values, argument, found.name)
+    return Labelled(table, [is_label] * table.values.shape[-1])
 
 
-def _are_out_of_step(first: Any, second: Any) -> bool:
-    """A constant shift between shared labels is a lag, which is meant."""
-    if not first.is_unique:
-        return second.isin(first).all() and first.isin(second).all()
-    places = first.get_indexer(second)
-    shared = np.flatnonzero(places >= 0)
-    return len(np.unique(places[shared] - shared)) > 1
+def _code(column: Contents, description: str, in_place: bool = False) -> tuple[Floats, bool]:
+    """The numbers in a column, or codes for its labels; and which of the two."""
+    values = column.values
+    if not column.is_categorical and values.dtype.kind not in _TEXT:
+        return as_floats(values, description, in_place), False
+    items = values.ravel().tolist()
+    has_text = any(issubclass(kind, str | bytes) for kind in set(map(type, items)))
+    if not column.is_categorical and not has_text:
+        return as_floats(values if items else values.astype(float), description), False
+
+    labels = column.levels or [x for x in dict.fromkeys(items) if x is not None and x == x]
+    numbers = {label: number for number, label in enumerate(labels)}
+    codes = np.fromiter(map(numbers.get, items, repeat(np.nan)), np.float64, len(items))
+    if column.levels is None and values.ndim:
+        _check_labels(labels, np.count_nonzero(codes == codes), description)
+    return codes.reshape(values.shape), column.levels is None
 
 
-def _holds_only_numbers(data: Any) -> bool:
-    try:
-        return not _is_categorical(data) and np.asarray(data).dtype.kind not in "OUST"
-    except ValueError:  # ragged, which `as_table` reports
-        return True
-
-
-def _boxed(data: Any) -> Any:
-    """As objects, so that a list which mixes text and numbers keeps its numbers."""
-    items = np.array(data, object)
-    if hasattr(data, "isna"):
-        items[np.asarray(data.isna())] = None
-    elif np.ma.is_masked(data):
-        items[data.mask] = None
-    return items
-
-
-def _code(column: Any, description: str) -> tuple[Floats, bool]:
-    """The numbers in a column, or codes for its labels."""
-    if _is_categorical(column) and column.dtype.ordered:
-        codes = np.asarray(getattr(column, "cat", column).codes)
-        return np.where(codes < 0, np.nan, codes), False
-    items = None if _holds_only_numbers(column) else _boxed(column)
-    if items is None or not (
-        _is_categorical(column) or any(isinstance(item, str | bytes) for item in items.flat)
-    ):
-        return as_table(column, description).values.reshape(np.shape(column)), False
-    if not items.ndim or not items.size:
-        raise TypeError(f"{description} must be an array of samples, not {column!r}")
-
-    numbers: dict[Any, int] = {}
-    codes = np.array(
-        [
-            np.nan if item is None or item != item else numbers.setdefault(item, len(numbers))
-            for item in items.flat
-        ],
-        np.float64,
-    )
-    texts = [label for label in numbers if isinstance(label, str | bytes)]
-    if texts and any(isinstance(label, float | np.floating) for label in numbers):
+def _check_labels(labels: list[Any], rows: Any, description: str) -> None:
+    texts = [label for label in labels if isinstance(label, str | bytes)]
+    if texts and any(isinstance(label, float | np.floating) for label in labels):
         raise TypeError(
             f"{description} mixes numbers with text such as {texts[0]!r}: "
             "if that marks a missing value, replace it by NaN"
         )
-    if len(numbers) > _MOST_LABELS_PER_ROW * np.count_nonzero(codes == codes):
+    if len(labels) > _MOST_LABELS_PER_ROW * rows:
         raise TypeError(
             f"{description} holds text or categories that hardly repeat, such as "
-            f"{next(iter(numbers))!r}: convert it to numbers, or leave it out"
+            f"{labels[0]!r}: convert it to numbers, or leave it out"
         )
-    return codes.reshape(items.shape), True
-
-
-def _is_categorical(column: Any) -> bool:
-    return hasattr(getattr(column, "dtype", None), "categories") and hasattr(
-        column.dtype, "ordered"
-    )

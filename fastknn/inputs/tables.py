@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastknn.inputs.capacity import check_capacity
+from fastknn.inputs.containers import contents, named_columns
 from fastknn.jit.compiling import Floats
 
 # From this size on, a copy costs more than compiling the few kernels that read the sample again.
@@ -53,50 +55,41 @@ def as_table(data: Any, argument: str, *, in_place: bool = False) -> Table:
 
     With `in_place`, a huge float32 or read-only array, such as a memory map, is not copied.
     """
-    if type(data) is np.ndarray or (columns := named_columns(data)) is None:
-        name = getattr(data, "name", None)
-        values = _as_floats(data, argument, in_place)
-        if values.ndim == 0:
-            raise TypeError(
-                f"{argument} must be an array of samples, not a single {type(data).__name__}"
-            )
-        named = name not in (None, "") and values.ndim == 1
-        table = Table(
-            values[:, None] if values.ndim == 1 else values, argument, (name,) if named else None
-        )
-    else:
-        parts = [
-            _as_floats(part, f"column {name!r} of {argument}", False) for name, part in columns
-        ]
-        if any(part.ndim != 1 or part.shape != parts[0].shape for part in parts):
-            raise ValueError(f"the columns of {argument} must be one-dimensional and equally long")
-        values = np.column_stack(parts) if parts else np.empty((0, 0))
-        table = Table(values, argument, tuple(name for name, _ in columns))
-    if table.values.size == 0:
-        raise ValueError(f"{argument} is empty: its shape is {table.values.shape}")
-    return table
+    if type(data) is np.ndarray and data.dtype.kind == "f":
+        return single_table(as_floats(data, argument, in_place), argument)
+    if (columns := named_columns(data)) is None:
+        values, name, *_ = contents(data, argument)
+        return single_table(as_floats(values, argument, in_place), argument, name)
+    parts = []
+    for name, column in columns:
+        description = f"column {name!r} of {argument}"
+        parts.append(as_floats(contents(column, description).values, description))
+    return joined_table(parts, argument, tuple(name for name, _ in columns))
 
 
-def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
-    """The (name, column) pairs of a pandas or polars frame or a dict; None for anything else."""
-    if hasattr(data, "iter_columns"):
-        return [(column.name, column) for column in data.iter_columns()]
-    if isinstance(data, dict) or hasattr(data, "columns") and hasattr(data, "items"):
-        return list(data.items())
-    return None
+def single_table(values: Floats, argument: str, name: Any = None) -> Table:
+    """The table of one array, which has a `name` if it is a single column."""
+    if values.ndim == 0:
+        raise TypeError(f"{argument} must be an array of samples, not a single value")
+    if values.size == 0:
+        raise ValueError(f"{argument} is empty: its shape is {values.shape}")
+    if values.ndim > 1:
+        return Table(values, argument)
+    return Table(values[:, None], argument, None if name is None else (name,))
 
 
-def _as_floats(data: Any, description: str, in_place: bool) -> Floats:
-    try:
-        array = np.asarray(data)
-    except ValueError as error:
-        raise ValueError(f"the rows of {description} differ in length") from error
+def joined_table(columns: list[Floats], argument: str, names: tuple[Any, ...]) -> Table:
+    if any(column.ndim != 1 or column.shape != columns[0].shape for column in columns):
+        raise ValueError(f"the columns of {argument} must be one-dimensional and equally long")
+    values = np.column_stack(columns) if columns else np.empty((0, 0))
+    return single_table(values, argument)._replace(names=names)
+
+
+def as_floats(array: NDArray[Any], description: str, in_place: bool = False) -> Floats:
     if array.dtype.kind in _NOT_NUMBERS:
         raise TypeError(f"{description} holds {_NOT_NUMBERS[array.dtype.kind]}: pass real numbers")
     if array.dtype.kind == "O":
-        array = _unbox(data, array, description)
-    if type(data) is not np.ndarray and np.ma.is_masked(data):
-        array = np.where(data.mask, np.nan, array)
+        _check_objects(array, description)
     usable = array.flags.c_contiguous and array.flags.aligned
     as_it_is = usable and array.dtype == np.float64 and array.flags.writeable
     if array.size >= _TOO_LARGE_TO_COPY and array.ndim <= 2:
@@ -105,15 +98,9 @@ def _as_floats(data: Any, description: str, in_place: bool) -> Floats:
     return array if as_it_is else np.array(array, np.float64, order="C")
 
 
-def _unbox(data: Any, objects: Any, description: str) -> Floats:
-    if hasattr(data, "isna"):  # pandas has missing values that float() refuses
-        objects = np.where(np.asarray(data.isna()), None, objects)
-    for item in objects.flat:
-        if item is not None and (isinstance(item, str | bytes) or not hasattr(item, "__float__")):
-            held = (
-                f"text such as {item!r}"
-                if isinstance(item, str | bytes)
-                else f"a {type(item).__name__}"
-            )
-            raise TypeError(f"{description} holds {held}: pass an array of real numbers")
-    return np.array(objects, np.float64)
+def _check_objects(objects: NDArray[Any], description: str) -> None:
+    for item in {type(item): item for item in objects.flat if item is not None}.values():
+        if isinstance(item, str | bytes):
+            raise TypeError(f"{description} holds text such as {item!r}: pass real numbers")
+        if np.ndim(item) or not hasattr(item, "__float__"):
+            raise TypeError(f"{description} holds a {type(item).__name__}: pass real numbers")

@@ -30,8 +30,9 @@ def find_groups(groups: Any, names: tuple[Any, ...], problem: Any) -> dict[Any, 
     """The positions of each group's members. By default, the groups of a SALib problem."""
     if groups is None:
         groups = {}
-        if isinstance(problem, Mapping) and problem.get("groups") is not None:
-            member_of = dict(zip(problem["names"], problem["groups"], strict=True))
+        grouping = problem.get("groups") if isinstance(problem, Mapping) else None
+        if grouping is not None and len(grouping):
+            member_of = dict(zip(problem["names"], grouping, strict=True))
             for name in names:
                 groups.setdefault(member_of[name], []).append(name)
     if isinstance(groups, Mapping):
