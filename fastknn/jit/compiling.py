@@ -9,7 +9,7 @@ from numba import extending
 from numpy.typing import NDArray
 
 from fastknn.jit.caching import DiskStore
-from fastknn.jit.internals import cache_in
+from fastknn.jit.internals import KernelCompiler, PieceCompiler, cache_in
 from fastknn.jit.linking import Kernel
 
 Floats = NDArray[np.float64]
@@ -32,7 +32,7 @@ def cached_njit(function: Callable[..., Any], **options: Any) -> Any:
         return _Disabled()
     # Unless it is set, `fastmath` is inherited from whichever caller happens to compile first.
     options = _NUMPY_RULES | {"nogil": True, "fastmath": False} | options
-    dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(pipeline_class=KernelCompiler, **options)(function)
     cache_in(dispatcher, DiskStore(function.__module__, function.__qualname__, options))
     return dispatcher
 
@@ -48,7 +48,7 @@ class _Disabled:
 
 def inlined(function: Function) -> Function:
     """A piece of a kernel. It cannot allocate, so it need not count references to arrays."""
-    return extending.register_jitable(forceinline=True, _nrt=False, **_NUMPY_RULES)(function)
+    return extending.register_jitable(forceinline=True, _nrt=False, **_PIECE)(function)
 
 
 def portable(function: Function) -> Function:
@@ -56,7 +56,7 @@ def portable(function: Function) -> Function:
 
     From Python it costs no compiling, and the `parallel` kernels under it use threads.
     """
-    return extending.register_jitable(**_NUMPY_RULES)(function)
+    return extending.register_jitable(**_PIECE)(function)
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -65,3 +65,4 @@ def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _NUMPY_RULES: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_PIECE: dict[str, Any] = _NUMPY_RULES | {"pipeline_class": PieceCompiler}

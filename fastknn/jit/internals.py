@@ -8,14 +8,21 @@
   `context.active_code_library`.
 - The disk cache: a dispatcher's `_cache`, its base class `NullCache`, `context.refresh`, Numba's
   own `dumps`, and the `_reduce` and `_rebuild` of a `CompileResult`.
+- The compiler: subclasses of `Compiler` (its `state`), of `Flags` (`_values`) and of
+  `JITCodeLibrary` (`_optimize_functions`, `_optimize_final_module`, `_finalize_final_module`,
+  `_final_module`, `_finalized`, and the `_data_layout`, `_pass_builder` and `_module_pass_manager`
+  of its `_codegen`); a target's `subtarget`; and a typing `_context`'s `resolve_function_type`.
 - Forks: the `global_compiler_lock`.
 """
 
+import gc
 import os
 import pickle
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Protocol
 
+from llvmlite import binding
 from numba import types
 from numba.core.caching import NullCache
 from numba.core.cgutils import alloca_once as alloca_once
@@ -26,7 +33,8 @@ from numba.core.cgutils import get_or_insert_function as get_or_insert_function
 from numba.core.cgutils import is_true as is_true
 from numba.core.cgutils import pack_array as pack_array
 from numba.core.cgutils import unpack_tuple as unpack_tuple
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult, Flags
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 from numba.extending import models, register_model
@@ -149,3 +157,107 @@ class _StoredCache(NullCache):
 
 def _key(signature: Any, context: Any) -> str:
     return repr((signature, context.codegen().magic_tuple()))
+
+
+class _KernelLibrary(JITCodeLibrary):
+    """Numba optimises each function three times and makes machine code for it, and again in each
+    caller. Here the pieces of a kernel stay as they are emitted, and the whole is optimised once.
+    """
+
+    def add_ir_module(self, module: Any) -> None:
+        if module.name == "wrapper":  # it only hands Python's objects to C functions
+            for function in module.functions:
+                if function.blocks:
+                    function.attributes.add("noinline")
+                    function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Most of what Numba emits moves values to the stack and back."""
+        module.data_layout = self._codegen._data_layout
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, self._codegen._pass_builder())
+
+    def _optimize_final_module(self) -> None:
+        # Reference counts must go first, or the loops that hold them are not vectorised.
+        passes = binding.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, self._codegen._pass_builder())
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _PieceLibrary(_KernelLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Flags(Flags):
+    """Numba compares its flags at every look-up of an overload, one property at a time."""
+
+    _DEFAULTS = Flags().values()
+
+    def values(self) -> dict[str, Any]:
+        return self._DEFAULTS | self._values
+
+
+class _Typing:
+    """A typing context that remembers what an operator gives, as dozens of overloads are tried."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, kinds: Any, keywords: Any) -> Any:
+        if getattr(getattr(function, "typing_key", function), "__module__", "") == "_operator":
+            return _resolve_operator(self._context, function, tuple(kinds))
+        return self._context.resolve_function_type(function, kinds, keywords)
+
+
+@cache
+def _resolve_operator(context: Any, operator: Any, kinds: tuple[Any, ...]) -> Any:
+    return context.resolve_function_type(operator, kinds, {})
+
+
+class KernelCompiler(Compiler):
+    """For a function that gets machine code of its own."""
+
+    library = _KernelLibrary
+
+    def __init__(
+        self, typing: Any, target: Any, _: Any, kinds: Any, result: Any, flags: Any, local: Any
+    ) -> None:
+        library = self.library(target.codegen(), "fastknn")
+        library.enable_object_caching()
+        super().__init__(_Typing(typing), target, library, kinds, result, _Flags(flags), local)
+
+    def compile_extra(self, function: Any) -> Any:
+        # The compiler makes millions of objects, which live until it is done.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class PieceCompiler(KernelCompiler):
+    """For a function that is only ever linked into its callers."""
+
+    library = _PieceLibrary
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        # Numba files a function under its entry from Python, which any new builtin can stand for.
+        self.state.targetctx = self.state.targetctx.subtarget(get_executable=lambda *_: [].clear)
