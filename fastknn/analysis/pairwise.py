@@ -233,7 +233,7 @@ def _estimate(options: Options, in_full: bool, sides: Store, pair: tuple[int, in
         except ValueError as error:
             return _Entry(problem=str(error))
         variables, rows, copies = sample.variables, sample.rows, sample.copies
-    local, lower_bound = information(variables, [], options, copies)
+    local, lower_bound, _ = information(variables, [], options, copies)
     if not in_full:
         return _Entry(mean_of(local), lower_bound)
     stderr = information_error(local, copies.groups if copies else None)

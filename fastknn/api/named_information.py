@@ -41,7 +41,7 @@ def value_and_flag(
     axes = varying_columns(sample.columns, edges, options.rescale)
     if not 0 < axes.edges[1] < axes.edges[2]:
         return 0.0, False
-    local, lower_bound = named_information(axes, options.method, options.k, options.theiler)
+    local, lower_bound, _ = named_information(axes, options.method, options.k, options.theiler)
     if len(sample.copies.firsts):
         local = with_copies(local, axes, sample.copies, options.theiler)
     return mean_of(local), lower_bound

@@ -19,7 +19,7 @@ from fastknn.api.named_information import (
     check_untied,
     with_copies,
 )
-from fastknn.estimators.adaptive.information.default import Column
+from fastknn.estimators.adaptive.information.reading import Column
 from fastknn.estimators.classical.result import Information
 from fastknn.estimators.variables import Variable, read_columns
 from fastknn.estimators.variables import information as distinct_information

@@ -70,7 +70,7 @@ def report(
 
     def estimate(tables: list[Table]) -> Any:
         sample = prepare(derive(Data(tables, data.is_label, data.period)), options, omit)
-        local, lower_bound = formula(sample)
+        local, lower_bound, _ = formula(sample)
         bounds = [_thin_labels(sample) or warning] if lower_bound else []
         bounded.extend(bounds)
         if not full_output:

@@ -4,22 +4,29 @@ A variable is a list of columns, so `x + y` is the two taken jointly, and `x[:1]
 here is changed by an estimate, so variables may be shared among threads, and pickled.
 """
 
+from collections import Counter
 from collections.abc import Sequence
+from zlib import crc32
 
 import numpy as np
 
-from fastknn.estimators.adaptive.information.default import Column, default_information
-from fastknn.estimators.adaptive.information.scores import score_column
+from fastknn.estimators.adaptive.information.correlation import (
+    default_total_correlation,
+    shannon_entropy,
+)
+from fastknn.estimators.adaptive.information.default import default_information
+from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, Column
+from fastknn.estimators.adaptive.information.scores import score_column, with_ties
 from fastknn.estimators.classical.information import named_information, varying_columns
 from fastknn.estimators.classical.result import Information
 from fastknn.estimators.classical.strata import find_levels
 from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.columns import Columns, Shuffle, stack
-from fastknn.rows.tallies import Tally, tally
+from fastknn.rows.tallies import tally
 
 Variable = Sequence[Column]
-_LEAST_RECURRING = 0.5  # of a column's values
+_MOST_SINGLE = 1 / 3  # of the rows
 
 
 def read_columns(
@@ -35,26 +42,22 @@ def read_columns(
         scaled = varying_columns(spread, np.zeros(1, np.int64), options.rescale)
         varying = map(scaled.column, range(len(scaled.values)))
     columns: list[Column] = []
+    seen: Counter[int] = Counter()
     for j, count in enumerate(levels.tolist()):
-        as_label = is_label[j] and options.method not in (CLIPPED, KL)
-        labels, is_coarse = None, count * 2 * options.k < n
-        distinct = tally(tied[:, j]) if count < n or as_label else None
-        if distinct and (as_label or (options.method == AUTO and (is_coarse or _recurs(distinct)))):
-            # By the tally, since values that only arithmetic set apart are one level.
-            places = distinct.values.searchsorted(tied[:, j], "right")
-            labels = find_levels(places, np.random.default_rng([options.seed, j]))
         if count == 1:
             columns.append(Column(Columns(spread.ordered[j], spread.ordered[j], spread.order[j])))
+            continue
+        axis = spread.column(j) if options.method == AUTO else next(varying)
+        if is_label[j] and options.method not in (CLIPPED, KL):
+            labels = find_levels(tied[:, j].astype(np.int64))
+            content = crc32(labels.codes.tobytes(), options.seed % 2**32)
+            seen[content] += 1  # equal columns must not share their noise
+            axis = labels.axis(content + seen[content])
+            columns.append(Column(axis, None, labels))
         elif options.method != AUTO:
-            axis = next(varying)
-            columns.append(Column(labels.axis if labels else axis))
-        elif labels and as_label:
-            columns.append(Column(labels.axis, None, labels))
+            columns.append(Column(axis))
         else:
-            # Values that stand alone were not spread. With many levels, they are most rows.
-            step = float(np.diff(distinct.values).min()) if distinct and not is_coarse else 0.0
-            scored = score_column(spread.column(j), step)
-            columns.append(Column(scored.axis, scored, labels))
+            columns.append(_read_numbers(axis, tied[:, j] if count < n else None, options.k))
     return columns
 
 
@@ -64,10 +67,18 @@ def information(blocks: Sequence[Variable], given: Variable, options: Options) -
     condition = [column for column in given if column.varies]
     if len(varying) < 2:
         return Information(np.zeros(len(blocks[0][0].axis.values)))
+    if options.method == AUTO and len(varying) == 2:
+        return default_information(varying[0], varying[1], condition, options.k, options.theiler)
     if options.method == AUTO:
-        return default_information(varying, condition, options.k, options.theiler)
+        return default_total_correlation(sum(varying, []), options.k, options.theiler)
     stacked = stack([[c.axis for c in block] for block in varying], [c.axis for c in condition])
     return named_information(stacked, options.method, options.k, options.theiler)
+
+
+def discrete_entropy(values: Floats, options: Options) -> tuple[Floats, float]:
+    """The local Shannon entropies of (n, d) labels or numbers, and the rough size of the bias."""
+    levels = [find_levels(np.unique(column, return_inverse=True)[1]) for column in values.T]
+    return shannon_entropy(levels, options.k)
 
 
 def shuffled(variable: Variable, rows: Integers) -> list[Column]:
@@ -77,6 +88,17 @@ def shuffled(variable: Variable, rows: Integers) -> list[Column]:
     return [column.shuffled(Shuffle(rows, inverse)) for column in variable]
 
 
-def _recurs(distinct: Tally) -> bool:
-    """Whether values repeat enough to be levels. One point mass among single values does not."""
-    return bool(np.mean(distinct.counts > 1) >= _LEAST_RECURRING)
+def _read_numbers(spread: Columns, tied: Floats | None, k: int) -> Column:
+    """A column has levels if most of its rows are tied, leaving aside a few point masses."""
+    if tied is None:
+        scored = score_column(spread)
+        return Column(scored.axis, scored)
+    distinct, counts = tally(tied)  # which takes values that only arithmetic set apart for one
+    places = distinct.searchsorted(tied, "right") - 1
+    # Values that stand alone were not spread. With many levels, they are most rows.
+    step = float(np.diff(distinct).min()) if len(counts) * 2 * k >= len(tied) else 0.0
+    scored = with_ties(score_column(spread, step), spread.ordered, distinct, places)
+    rest = np.sort(counts)[:-FEW_LEVELS]
+    recurs = np.count_nonzero(rest == 1) <= _MOST_SINGLE * rest.sum()
+    has_levels = recurs and len(counts) <= (1 + _MOST_SINGLE) / 2 * len(tied)
+    return Column(scored.axis, scored, find_levels(places) if has_levels else None)

@@ -10,8 +10,7 @@ import numpy as np
 from fastknn.analysis.independence.surfaces import refitted
 from fastknn.analysis.independence.surrogates import Shifts, Shuffles
 from fastknn.analysis.running import Runner, Store
-from fastknn.estimators.adaptive.information.default import FEW_LEVELS, Column, read_blocks
-from fastknn.estimators.adaptive.information.fitted import Block
+from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, Block, Column, read_blocks
 from fastknn.estimators.adaptive.information.regression import Design, stratum_means
 from fastknn.estimators.adaptive.information.residuals import residuals
 from fastknn.estimators.classical.resampled import MOST_ROWS, Lists, resampled_ksg, sorted_lists
@@ -81,7 +80,7 @@ def default_statistic(
     """What the default method comes to when it finds nothing to fit between x and y.
 
     That is KSG on the normal scores of what z leaves unexplained; or for labels alone, counting.
-    With z as it came, in `z_values`, the fit is a closer one: see `_unspread` and `refitted`.
+    With z as it came, in `z_values`, the fit is a closer one: see `refitted`.
     """
     blocks = read_blocks([x, y, z], options.k, 2, FEW_LEVELS)
     if not any(block.continuous for block in blocks):
@@ -98,37 +97,17 @@ def default_statistic(
         left = residuals(design, range(start, stop), given, remember=True)
         if not variables:
             given = list(left)
-            if z_values is not None:
-                design = _unspread(design, z, z_values, options)
         elif z_values is not None and len(given) > 1 and not blocks[2].labels:
             near = np.stack([design.columns[j].axis.values for j in given], axis=1)
             for j, residual in left.items():
                 axis = refitted(residual.axis, design.columns[j].axis.values, near)
                 left[j] = residual._replace(axis=axis)
-        axes = block.axes(list(left.values()))
+        axes = block.axes([residual.axis for residual in left.values()])
         variables.append([Column(axis) for axis in axes])
         start = stop
     if not all(variables[1:]):  # z determines a side, which leaves nothing to share
         return Statistic([constant(len(x[0].axis.values))], y, z, options)
     return Statistic(variables[1], variables[2], variables[0], options._replace(method=KSG))
-
-
-def _unspread(design: Design, z: Variable, values: Floats, options: Options) -> Design:
-    """A fit on spread ties would leave the same spreading noise in both x and y."""
-    columns = list(design.columns)
-    for column, own in zip(z, values.T, strict=True):
-        for at, scored in enumerate(design.columns):
-            if scored is column.scored and len(distinct := np.unique(own)) < len(own):
-                ties = distinct.searchsorted(own)
-                scaled = own / np.abs(own).max()
-                axis = scored.axis._replace(values=(scaled - scaled.mean()) / scaled.std())
-                scores = stratum_means(scored.score_axis.values, ties)
-                score_axis = scored.score_axis._replace(values=scores)
-                ranks = stratum_means(scored.ranks.astype(float), ties).astype(scored.ranks.dtype)
-                columns[at] = scored._replace(axis=axis, score_axis=score_axis, ranks=ranks)
-    if all(new is old for new, old in zip(columns, design.columns, strict=True)):
-        return design
-    return Design(columns, design.strata, 1 + options.theiler)
 
 
 def trend_of(x: Variable, scored: Variable, z: Block, options: Options) -> Floats:

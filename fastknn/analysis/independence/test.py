@@ -27,7 +27,7 @@ from fastknn.analysis.running import Runner, check_running
 from fastknn.analysis.samples import check_single, distinct_values, prepare_unmerged
 from fastknn.api.prepared import Prepared, information, prepare, read_variables
 from fastknn.api.reporting import sample_notes
-from fastknn.estimators.adaptive.information.default import FEW_LEVELS, read_blocks
+from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, read_blocks
 from fastknn.estimators.classical.strata import cells
 from fastknn.estimators.variables import Variable
 from fastknn.inputs import arguments

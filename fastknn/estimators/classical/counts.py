@@ -1,97 +1,88 @@
-"""Information between discrete columns, by counting the rows in each cell."""
+"""Entropy and information of discrete columns, by counting the rows in each cell."""
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma
+from scipy.special import digamma, hyperu
 
 from fastknn.estimators.classical.ksg import add_digammas
-from fastknn.estimators.classical.strata import Levels, cell_sizes
+from fastknn.estimators.classical.result import Information
+from fastknn.estimators.classical.strata import Levels, combine, find_levels
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.averaging import mean_of
 
 Labels = Sequence[Levels]
 
-_MOST_SINGLE_SHARE = 0.01  # counting cells is biased by less than the share of rows alone in theirs
-_FEW_SINGLES = 2  # rows: correcting for so few adds more noise than it removes bias
+_FEW_POOLED, _MANY_POOLED = 0.01, 0.25  # shares of the rows
+_SMALL_CORRECTION = 0.05  # nats
+_LEFT_OF_CORRECTION = 0.3  # the share that is still in error, at worst, on random tables
 _MOST_PARTS = 100
 _LEAST_ROWS_PER_LEVEL = 6  # a finer column is seldom part of a set that counting resolves
 _NEGLIGIBLE = 1e-8
-_BEYOND_CHANCE = 5  # standard deviations
 
 
-class Counts:
-    """For each row, the size of its cell: in all columns, in each block, and in the given ones."""
+class Count(NamedTuple):
+    local: Floats
+    correction: float  # for thin cells: the mean of what was taken from `local`
+    pooled: float  # the share of rows that are alone in their level of X or of Y
 
-    def __init__(self, blocks: Sequence[Labels], given: Labels) -> None:
-        columns = [*given, *(column for block in blocks for column in block)]
-        self.whole = cell_sizes(columns)
-        n = len(self.whole)
-        self.is_filled = bool(np.mean(self.whole == 1) <= _MOST_SINGLE_SHARE)
-        self._margins = [cell_sizes([*given, *block]) for block in blocks]
-        self._strata = cell_sizes(given) if given else np.full(n, n)
-        self._is_small_table = 2 * math.prod(column.size for column in columns) <= n
-        # A row that is alone in a block cannot show whether that block goes with the others.
-        self._telling = np.min(self._margins, axis=0) > 1
-        self.telling_share = float(self._telling.mean())
-        self.mostly_tell = self.telling_share >= 0.5
+    @property
+    def is_resolved(self) -> bool:
+        return self.correction <= _SMALL_CORRECTION and self.pooled <= _FEW_POOLED
 
-    def resolved(self) -> Floats | None:
-        """Local values, unless too many cells may have gone unseen."""
-        alone = self.whole == 1
-        if self.mostly_tell and np.abs(self._combine(np.log(self._sizes()))).max() < 1e-12:
-            return np.zeros(len(alone))  # fully crossed, as in a factorial design: no random sample
-        if self.is_filled or (self._is_small_table and alone.sum() <= _FEW_SINGLES):
-            return self.plain()
-        stay_together = self.mostly_tell and alone[self._telling].mean() <= _MOST_SINGLE_SHARE
-        return self.corrected() if stay_together or self._is_small_table else None
+    def information(self) -> Information:
+        """Thin cells and pooled rows hide nothing if the other rows show no dependence."""
+        value = mean_of(self.local)
+        if value < 3 / math.sqrt(len(self.local)):
+            return Information(self.local, self.pooled > 0.5)
+        bias = _LEFT_OF_CORRECTION * abs(self.correction) + value * self.pooled
+        return Information(self.local, self.pooled > _MANY_POOLED, bias)
 
-    def plain(self) -> Floats:
-        """Local values by the KSG formula, with each row's cell as its neighbourhood."""
-        local = np.zeros(len(self.whole))
-        add_digammas(local, 1.0, self.whole, 0)
-        add_digammas(local, len(self._margins) - 1.0, self._strata, 0)
-        for margin in self._margins:
-            add_digammas(local, -1.0, margin, 0)
-        return local
 
-    def corrected(self) -> Floats:
-        """Local values that need half the rows per cell of ψ(count), for some more variance.
+def count_information(x: Labels, y: Labels, given: Labels) -> Count:
+    """I(X; Y | Z) by the KSG formula, with each row's cell as its neighbourhood.
 
-        With Poisson counts of mean λ, this term exceeds log λ by E₁(2λ), and ψ(count) by E₁(λ).
-        So where only the joint cells are thin, the information errs upward.
-        """
-        return self._combine(digamma(self._sizes() // 2 + 0.5) + math.log(2))
+    A row that is alone in its level of X cannot show whether X goes with Y. Such rows are pooled in
+    one level, which can only lose information. Rows that are then alone in their joint cell bear
+    the formula's whole bias under shuffling within strata. So independent columns average 0,
+    however thin the table.
+    """
+    strata, n = [combine(given)] if given else [], len(x[0].codes)
+    margins, pooled = [], np.zeros(n, np.bool_)
+    for side in x, y:
+        margin = combine([*strata, *side])
+        if (alone := margin.sizes() == 1).any():
+            margin = combine([*strata, find_levels(np.where(alone, margin.size, margin.codes))])
+            pooled |= alone
+        margins.append(margin)
+    joint, in_x, in_y = (levels.sizes() for levels in (combine(margins), *margins))
+    in_z, local = strata[0].sizes() if strata else np.full(n, n), np.zeros(n)
+    if np.array_equal(joint * in_z, in_x * in_y):  # a factorial design, and no random sample
+        return Count(local, 0.0, float(pooled.mean()))
+    for factor, sizes in (-1.0, in_x), (-1.0, in_y), (1.0, joint), (1.0, in_z):
+        add_digammas(local, factor, sizes, 0)
+    alone = np.flatnonzero(joint == 1)
+    fewer, more = np.sort([in_x[alone], in_y[alone]], axis=0) - 1
+    local[alone] -= (corrections := _bias_if_alone(fewer, more, in_z[alone] - 1))
+    return Count(local, corrections.sum() / n, float(pooled.mean()))
 
-    def centered(self) -> Floats:
-        """Local values of two blocks that average 0 if they are independent, however thin.
 
-        Rows alone in their cells bear the whole bias of `plain` under shuffling within strata.
-        """
-        local, alone = self.plain(), self.whole == 1
-        fewer, more = np.sort(self._margins, axis=0)[:, alone] - 1
-        local[alone] -= _bias_if_alone(fewer, more, self._strata[alone] - 1)
-        return local
+def counted_entropy(levels: Levels) -> tuple[Floats, float]:
+    """Local Shannon entropies, and how much of their mean stands for levels that were not seen.
 
-    def agreement(self) -> float:
-        """Log of how many more pairs of rows share a cell than by chance, or 0 if that is noise."""
-        others = np.maximum(self._strata - 1.0, 1)
-        expected = float((others * np.prod([(m - 1) / others for m in self._margins], 0)).sum())
-        observed = float((self.whole - 1).sum())
-        is_clear = observed > expected + _BEYOND_CHANCE * math.sqrt(2 * expected + 4)
-        return math.log(observed / expected) if is_clear else 0.0
-
-    def _sizes(self) -> Integers:
-        return np.arange(1, self._strata.max() + 1)
-
-    def _combine(self, logs: Floats) -> Floats:
-        """`logs` stands for the logarithm of each of `_sizes`."""
-        local = logs[self.whole - 1] + (len(self._margins) - 1) * logs[self._strata - 1]
-        for margin in self._margins:
-            local -= logs[margin - 1]
-        return local
+    This is the estimator of Chao, Wang and Jost (2013): ψ(n) − ψ(count), and for rows that are
+    alone, a tail whose rate follows from the numbers of levels seen once and twice.
+    """
+    n, sizes = len(levels.codes), levels.sizes()
+    local, alone = digamma(n) - digamma(np.arange(1, sizes.max() + 1))[sizes - 1], sizes == 1
+    once, twice = np.count_nonzero(alone), np.count_nonzero(sizes == 2) / 2
+    if once < 2:
+        return local, 0.0
+    tail = float(hyperu(1, 1, 2 * twice / once if twice else 2 / (once - 1)))  # exp(a)·E₁(a)
+    return local + tail * alone, tail * once / n
 
 
 def _bias_if_alone(fewer: Integers, more: Integers, others: Integers) -> Floats:
@@ -125,21 +116,23 @@ def best_part(x: Labels, y: Labels, given: Labels) -> Floats | None:
 
 
 def _bound(x: Labels, y: Labels, kept: Labels, given: Labels) -> Floats | None:
-    local = Counts([x, y], kept).resolved()
+    if not (count := count_information(x, y, kept)).is_resolved:
+        return None
     dropped = [column for column in given if not any(column is other for other in kept)]
-    if local is None or not dropped:
-        return local
-    losses = (Counts([side, dropped], kept).resolved() for side in (x, y))
-    return max((local - loss for loss in losses if loss is not None), key=mean_of, default=None)
+    if not dropped:
+        return count.local
+    losses = (count_information(side, dropped, kept) for side in (x, y))
+    bounds = (count.local - loss.local for loss in losses if loss.is_resolved)
+    return max(bounds, key=mean_of, default=None)
 
 
 def _parts(x: Labels, y: Labels, given: Labels) -> Iterator[tuple[Labels, Labels, Labels]]:
-    """Every pair of columns, and then all the sets of each next size, while they are few."""
+    """All the sets of two columns, then of three and so on, while they are few."""
     sides, total = (x, y, given), 0
     for size in range(2, sum(map(len, sides)) + 1):
         shapes = [(i, j, size - i - j) for i in range(1, size) for j in range(1, size - i + 1)]
         total += sum(math.prod(map(math.comb, map(len, sides), shape)) for shape in shapes)
-        if size > 2 and total > _MOST_PARTS:
+        if total > _MOST_PARTS:
             return
         for i, j, rest in shapes:
             yield from product(combinations(x, i), combinations(y, j), combinations(given, rest))

@@ -22,12 +22,12 @@ def named_information(columns: Columns, method: int, k: int, theiler: int) -> In
         local = np.zeros(columns.values.shape[1])
         for first, last, sign in entropy_terms(columns):
             add_multiple(local, sign, subspace_entropies(columns, first, last, method, k, theiler))
-        return Information(local, nears_ceiling(mean_of(local), len(local), k))
+        return Information(local, nears_ceiling(mean_of(local), len(local), k), 0.0)
     if method == KSG2 and columns.edges[-1] == len(columns.values):
         counted = second_ksg(columns, k, theiler)
     else:
         counted = first_ksg(columns, k, theiler)
-    return Information(counted.local, is_saturated(counted, columns, k, theiler))
+    return Information(counted.local, is_saturated(counted, columns, k, theiler), 0.0)
 
 
 @portable

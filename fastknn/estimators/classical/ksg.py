@@ -46,17 +46,16 @@ def first_ksg(columns: Columns, k: int, theiler: int) -> Counted:
         return _pair_in_one_call(columns, k)
     points, metric = subspace(columns, 0, columns.edges[-1], theiler)
     radii = radii_of(points, k, metric)
-    local = np.full(n, digamma(k))
+    local, least = np.zeros(n), np.inf
+    for block in range(blocks):  # these come first, so that two blocks commute to the bit
+        first, last = columns.edges[block], columns.edges[block + 1]
+        counts = _count(columns, first, last, radii, True, theiler)
+        least = min(least, add_digammas(local, -1.0, counts, 1))
     if d > columns.edges[-1]:
         add_digammas(local, blocks - 1.0, _count(columns, 0, 0, radii, True, theiler), 1)
     else:
         add_all_rows(local, blocks - 1.0, theiler)
-    least = np.inf
-    for block in range(blocks):
-        counts = _count(
-            columns, columns.edges[block], columns.edges[block + 1], radii, True, theiler
-        )
-        least = min(least, add_digammas(local, -1.0, counts, 1))
+    _add_constant(local, digamma(k))
     return Counted(local, radii, least - digamma(k))
 
 
@@ -66,11 +65,12 @@ def _pair_in_one_call(columns: Columns, k: int) -> Counted:
     points, metric = subspace(columns, 0, 2, 0)
     n, grid = len(points), build_grid(points)
     radii = in_row_order(grid, distances_by_lanes(ALONE, grid, k, metric, 1).reshape(-1))
-    local, counts, least = np.full(n, digamma(k)), np.empty(n, np.int64), np.inf
-    add_all_rows(local, 1.0, 0)
+    local, counts, least = np.zeros(n), np.empty(n, np.int64), np.inf
     for column in range(2):
         count_on_line(0, n, columns.ordered[column], columns.order[column], radii, True, counts)
         least = min(least, add_digammas(local, -1.0, counts, 1))
+    add_all_rows(local, 1.0, 0)
+    _add_constant(local, digamma(k))
     return Counted(local, radii, least - digamma(k))
 
 
@@ -80,15 +80,15 @@ def second_ksg(columns: Columns, k: int, theiler: int) -> Counted:
     n, blocks = columns.values.shape[1], len(columns.edges) - 1
     points, metric = subspace(columns, 0, columns.edges[-1], theiler)
     distances, neighbors = neighbors_of(points, k, metric)
-    local, radii = np.full(n, digamma(k) - (blocks - 1) / k), np.empty(n)
-    add_all_rows(local, blocks - 1.0, theiler)
-    least = np.inf
+    local, radii, least = np.zeros(n), np.empty(n), np.inf
     for block in range(blocks):
         first, last = columns.edges[block], columns.edges[block + 1]
         points, metric = subspace(columns, first, last, theiler)
         _farthest(points, neighbors, metric.period, radii)
         counts = _count(columns, first, last, radii, False, theiler)
         least = min(least, add_digammas(local, -1.0, counts, 0))
+    add_all_rows(local, blocks - 1.0, theiler)
+    _add_constant(local, digamma(k) - (blocks - 1) / k)
     return Counted(local, distances[:, k - 1].copy(), least - digamma(k))
 
 
@@ -127,6 +127,12 @@ def add_all_rows(local: Floats, factor: float, theiler: int) -> None:
     for i in range(n):
         window = min(i, theiler) + min(n - 1 - i, theiler)
         local[i] += factor * (most_rows if window == 2 * theiler else _digamma_of_count(n - window))
+
+
+@kernel
+def _add_constant(local: Floats, constant: float) -> None:
+    for i in range(len(local)):
+        local[i] += constant
 
 
 @inlined

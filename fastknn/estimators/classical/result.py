@@ -1,6 +1,9 @@
 """What an information estimator gives, and when to doubt it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from fastknn.estimators.classical.ksg import Counted, first_ksg
 from fastknn.jit.compiling import Floats, kernel, portable
@@ -15,6 +18,12 @@ _LEAST_SLACK, _LEAST_RISE = 0.5, 0.1
 class Information(NamedTuple):
     local: Floats
     lower_bound: bool = False  # the rows cannot resolve the dependence, which may be far higher
+    bias: float = 0.0  # nats, not negative: a rough size of what the default did not resolve
+
+
+def total(parts: Sequence[Information]) -> Information:
+    local = np.add.reduce([part.local for part in parts])
+    return Information(local, any(p.lower_bound for p in parts), sum(p.bias for p in parts))
 
 
 @kernel

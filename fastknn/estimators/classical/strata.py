@@ -1,12 +1,13 @@
 """Columns of labels, which are searched within each level instead of along an axis."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.jit.compiling import Integers
-from fastknn.numerics.columns import Columns, Shuffle, sort_column
+from fastknn.jit.compiling import Floats, Integers, kernel
+from fastknn.numerics.columns import Columns, sort_column
 
 # Levels lie so far apart that a search leaves one only when it has too few rows. Such a row then
 # adds about nothing, provided that no two distances tie: hence a little noise within each level.
@@ -17,37 +18,36 @@ _MOST_SLOTS_PER_ROW = 4  # up to which a table of all cells is quicker than a so
 
 
 class Levels(NamedTuple):
-    codes: Integers  # numbered by first appearance, so that the labels themselves do not matter
+    codes: Integers  # from 0 to size − 1
     size: int
-    axis: Columns
 
-    def shuffled(self, shuffle: Shuffle) -> "Levels":
-        return Levels(self.codes.take(shuffle.rows), self.size, self.axis.shuffled(shuffle))
+    def sizes(self) -> Integers:
+        """For each row, the number of rows in its level, itself included."""
+        return np.bincount(self.codes)[self.codes]
+
+    def axis(self, stream: int) -> Columns:
+        """The levels laid out for a search. Variables must differ in their `stream` of noise."""
+        return sort_column(self.codes * LEVEL_GAP + _noise(len(self.codes), stream))
 
 
-def find_levels(values: Integers, rng: np.random.Generator) -> Levels:
-    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
-    codes = first.argsort().argsort()[inverse]
-    apart = codes * LEVEL_GAP + rng.random(len(codes)) * _LEVEL_WIDTH
-    return Levels(codes, len(first), sort_column(apart))
+def find_levels(numbers: Integers) -> Levels:
+    """Number the levels by first appearance, so that their names do not matter."""
+    if numbers.max() >= _MOST_SLOTS_PER_ROW * len(numbers):
+        numbers = np.unique(numbers, return_inverse=True)[1]
+    codes = numbers.astype(np.int64)
+    return Levels(codes, _renumber(codes, np.full(codes.max() + 1, -1)))
+
+
+def combine(columns: Sequence[Levels]) -> Levels:
+    """One level for each combination of levels that occurs, whatever the order of the columns."""
+    joint = columns[0]
+    for column in columns[1:]:
+        joint = find_levels(joint.codes * column.size + column.codes)
+    return joint
 
 
 def cells(columns: Sequence[Levels]) -> Integers:
-    """One code for each combination of levels that occurs."""
-    codes = columns[0].codes
-    for column in columns[1:]:
-        codes = codes * column.size + column.codes
-        if codes.max() < _MOST_SLOTS_PER_ROW * len(codes):
-            codes = np.cumsum(np.bincount(codes) > 0)[codes] - 1
-        else:
-            codes = np.unique(codes, return_inverse=True)[1]
-    return codes
-
-
-def cell_sizes(columns: Sequence[Levels]) -> Integers:
-    """For each row, the number of rows with the same levels, itself included."""
-    codes = cells(columns)
-    return np.bincount(codes)[codes]
+    return combine(columns).codes
 
 
 def mostly_above(sizes: Integers, limit: int) -> bool:
@@ -56,3 +56,22 @@ def mostly_above(sizes: Integers, limit: int) -> bool:
 
 def mostly_alone(sizes: Integers) -> bool:
     return bool(2 * np.count_nonzero(sizes == 1) > len(sizes))
+
+
+def cell_sizes(columns: Sequence[Levels]) -> Integers:
+    return combine(columns).sizes()
+
+
+@lru_cache(maxsize=3)
+def _noise(n: int, stream: int) -> Floats:
+    return np.random.default_rng(stream).random(n) * _LEVEL_WIDTH
+
+
+@kernel
+def _renumber(codes: Integers, new: Integers) -> int:
+    size = 0
+    for i in range(len(codes)):
+        if new[codes[i]] < 0:
+            new[codes[i]], size = size, size + 1
+        codes[i] = new[codes[i]]
+    return size

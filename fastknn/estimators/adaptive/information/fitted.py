@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.estimators.adaptive.information.reading import Block
 from fastknn.estimators.adaptive.information.regression import Design
 from fastknn.estimators.adaptive.information.residuals import Residual, residuals
-from fastknn.estimators.adaptive.information.scores import Scored
 from fastknn.estimators.classical.ksg import Counted, first_ksg
 from fastknn.estimators.classical.result import Information, is_saturated
 from fastknn.estimators.classical.strata import LEVEL_GAP, Levels, cells
@@ -34,15 +34,6 @@ _LEAST_GAIN = 0.02  # nats, below which the two entropies would add only noise
 _NOTICEABLE = 1.5  # over √n: about two standard deviations of KSG on independent data
 _SIZABLE = 0.1  # nats: with less than this left to neighbours, their limits do not matter
 _WIDER = 4
-
-
-class Block(NamedTuple):
-    continuous: list[Scored]
-    labels: list[Levels]
-
-    def axes(self, replaced: Sequence[Residual] | None = None) -> list[Columns]:
-        columns = self.continuous if replaced is None else replaced
-        return [column.axis for column in columns] + [column.axis for column in self.labels]
 
 
 class _Search(NamedTuple):
@@ -84,6 +75,9 @@ class _Side(NamedTuple):
         left = residuals(design, columns, given, remember=True)
         return _Side(block, list(left), list(left.values()))
 
+    def axes(self, left: Sequence[Residual]) -> list[Columns]:
+        return self.block.axes([column.axis for column in left])
+
 
 class _Across(NamedTuple):
     target: _Side | None
@@ -108,8 +102,8 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
     across = _fit_across(design, sides, given, search)
     if across.gain == np.inf:
         return Information(np.full(n, np.inf))
-    blocks = [s.block.axes(across.left if s is across.target else s.left) for s in sides]
-    rest = search.ksg(stack(blocks, z.axes(given.left)))
+    blocks = [s.axes(across.left if s is across.target else s.left) for s in sides]
+    rest = search.ksg(stack(blocks, given.axes(given.left)))
     local, at_limit = across.local + rest.local, any(c.at_limit for c in across.left)
 
     own, value = given.left + sides[0].left + sides[1].left, mean_of(local)
@@ -168,32 +162,6 @@ def _fit_across(design: Design, sides: list[_Side], given: _Side, search: _Searc
     if unfitted > best.gain / 2:  # then neighbours have probably seen only part of it
         return nothing._replace(unfitted=unfitted)
     return best._replace(local=best.local + change, unfitted=unfitted)
-
-
-def fitted_total_correlation(blocks: Sequence[Block], k: int, theiler: int) -> Information:
-    """Every block is one column. The Jacobian of the residuals is the dependence that they lose."""
-    columns = [column for block in blocks for column in block.continuous]
-    labels = [[column.axis] for block in blocks for column in block.labels]
-    n, search = len(columns[0].ranks), _Search(k, theiler, any(c.regular for c in columns))
-    ways = []
-    for order in (range(len(columns)), range(len(columns))[::-1]):
-        left = residuals(Design(columns, None, 1 + theiler), order, [], remember=True)
-        if len(left) < len(columns):
-            return Information(np.full(n, np.inf))
-        ways.append(left)
-    left = max(ways, key=lambda way: mean_of(_log_shrink(way.values(), n)))
-    local = _log_shrink(left.values(), n)
-    for index, column in left.items():
-        local += (columns[index].score_axis.values ** 2 - column.axis.values**2) / 2
-    rest = search.ksg(stack([[column.axis] for column in left.values()] + labels, []))
-    local += rest.local
-    at_limit, noticeable = any(c.at_limit for c in left.values()), _NOTICEABLE / math.sqrt(n)
-    if mean_of(local) <= noticeable:
-        return Information(local, at_limit)
-    axes = stack([block.axes() for block in blocks], [])
-    plain = search.ksg(axes)
-    at_limit |= mean_of(rest.local) > _SIZABLE and is_saturated(plain, axes, k, theiler)
-    return Information(max(local, plain.local, key=mean_of), at_limit)
 
 
 def _log_shrink(columns: Iterable[Residual], n: int) -> Floats:

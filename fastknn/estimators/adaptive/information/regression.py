@@ -55,8 +55,8 @@ class Design:
         self._terms = np.empty((len(columns), _TERMS, size))
         self._norms = np.empty((len(columns), _TERMS))
         for terms, norms, column in zip(self._terms, self._norms, columns, strict=True):
-            values, scores = column.axis.values[self.rows], column.score_axis.values[self.rows]
-            _fill_terms(values, scores, column.ranks[self.rows], n, terms)
+            values, scores, ranks = column.predictor()
+            _fill_terms(values[self.rows], scores[self.rows], ranks[self.rows], n, terms)
             self._center(terms, norms)
 
     def add_leftover(self, column: int, leftover: Floats) -> None:
@@ -79,8 +79,8 @@ class Design:
         """The fitted values on all rows, up to a constant in each stratum."""
         fitted = np.zeros(len(self.columns[0].ranks))
         for index, weights in zip(predictors.tolist(), fit.weights, strict=True):
-            column = self.columns[index]
-            _add_terms(column.axis.values, column.score_axis.values, column.ranks, weights, fitted)
+            values, scores, ranks = self.columns[index].predictor()
+            _add_terms(values, scores, ranks, weights, fitted)
             if weights[_LEFTOVER]:
                 fitted += weights[_LEFTOVER] * self._leftovers[index]
         return fitted

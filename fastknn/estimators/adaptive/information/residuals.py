@@ -90,6 +90,8 @@ def _residual(design: Design, index: int, predictors: Integers) -> Residual | No
     limit = math.log(n) - 2
     if use_values:
         limit = math.log(2 / max(column.step, _FINEST_STEP))
+    if not stratified and log_shrink.sum() < 0:  # as when least squares has followed an outlier
+        return Residual(column.score_axis, 0.0, False)
     at_limit = log_shrink.sum() / n > limit
     return Residual(axis, log_shrink, True, fit.is_curved, at_limit)
 

@@ -25,12 +25,19 @@ class Scored(NamedTuple):
     log_slopes: Floats  # log d(value)/d(score)
     step: float  # the rounding that its values may still show
     regular: bool  # spaced more evenly than chance, as in a Sobol or Latin-hypercube design
+    unspread: tuple[Floats, Floats, Integers] | None = None  # see `predictor`
+
+    def predictor(self) -> tuple[Floats, Floats, Integers]:
+        """Values, scores and ranks with ties as they came, since their spreading is only noise."""
+        return self.unspread or (self.axis.values, self.score_axis.values, self.ranks)
 
     def shuffled(self, shuffle: Shuffle) -> "Scored":
         axis, rows = self.axis.shuffled(shuffle), shuffle.rows
         score_axis = Columns(self.score_axis.values.take(rows), self.score_axis.ordered, axis.order)
         parts = self.ranks.take(rows), self.dithered.take(rows), self.log_slopes.take(rows)
-        return Scored(axis, score_axis, *parts, self.step, self.regular)
+        tied = self.unspread
+        tied = tied and (tied[0].take(rows), tied[1].take(rows), tied[2].take(rows))
+        return Scored(axis, score_axis, *parts, self.step, self.regular, tied)
 
 
 def score_column(column: Columns, step: float = 0.0) -> Scored:
@@ -44,6 +51,14 @@ def score_column(column: Columns, step: float = 0.0) -> Scored:
     regular = gap_ratio > _RANDOM_GAP_RATIO + max(0.05, 1.2 / math.sqrt(n))
     dithered, step = _quantiles(n)[1].take(ranks), max(step / scale, least_gap)
     return Scored(axis, score_axis, ranks, dithered, log_slopes, step, regular)
+
+
+def with_ties(scored: Scored, ordered: Floats, distinct: Floats, places: Integers) -> Scored:
+    """`ordered` are the values that were scored, and `distinct[places]` those before spreading."""
+    at = np.interp(distinct, ordered, np.arange(len(ordered)))
+    values, ranks = np.interp(distinct, ordered, scored.axis.ordered), at.round().astype(np.int32)
+    unspread = values[places], scored.score_axis.ordered[ranks][places], ranks[places]
+    return scored._replace(unspread=unspread)
 
 
 def normal_scores(ordered: Floats, order: Integers) -> tuple[Columns, Integers, Floats]:
