@@ -12,17 +12,24 @@ from typing import Any, NoReturn
 _EXAMPLES = """examples:
   fastknn entropy data.csv
   fastknn entropy data.csv --columns height mass --base 2 --json
-  fastknn mi data.csv --x height --y mass --given age
+  fastknn mi data.csv --x height --y mass --given age --n-resamples 999
   fastknn mi data.parquet --plot pairs.png
+  fastknn transfer signals.txt --source heart --target breath
+  fastknn divergence after.csv before.csv
   fastknn sensitivity runs.csv --outputs yield --plot indices.png
 
 `fastknn COMMAND --help` lists a command's options."""
 
+__version__ = "0.2.0"  # here, so that --version need not load Numba either
+
+_FILE = "text such as CSV, perhaps compressed; .npy, .npz or .parquet; or - for standard input"
+_INFORMATION = "auto, ksg, ksg2, clipped or kl"
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = message if message.isprintable() else ascii(message)
         self.exit(2, f"fastknn: error: {message} (see `{self.prog} --help`)\n")
 
 
@@ -52,12 +59,13 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action="version", version=f"fastknn {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, summary: str, details: str) -> argparse.ArgumentParser:
         description = f"Estimate {summary}. {details} Columns without names are 0, 1, 2 and so on."
         command = commands.add_parser(name, help=summary, description=description)
-        command.add_argument("file", metavar="FILE", help=".npy, .parquet, or text such as CSV")
+        command.add_argument("file", metavar="FILE", help=_FILE)
         return command
 
     entropy = add(
@@ -81,9 +89,35 @@ def _parser() -> argparse.ArgumentParser:
     )
     information.add_argument("-x", "--x", **_NAMES, help="the columns of one variable")
     information.add_argument("-y", "--y", **_NAMES, help="the columns of the other")
-    information.add_argument("--given", **_NAMES, help="the columns to condition on")
     information.add_argument("--columns", **_NAMES, help="without --x: use these, not all")
-    _add_shared(information, "auto, ksg, ksg2, clipped or kl", "the local values, or the table")
+    _add_shared(information, _INFORMATION, "the local values, or the table")
+
+    transfer = add(
+        "transfer",
+        "the transfer entropy from one series to another",
+        "Rows are equal steps of time.",
+    )
+    transfer.add_argument("--source", **_NAMES, required=True, help="whose past may inform")
+    transfer.add_argument("--target", **_NAMES, required=True, help="whose next value is predicted")
+    group = _add_shared(transfer, _INFORMATION, "a histogram of the local values")
+    for option, meaning in [
+        ("--lag", "steps from the source's last value to the target's next"),
+        ("--history", "past values of the target to condition on"),
+        ("--source-history", "past values of the source to use"),
+    ]:
+        group.add_argument(option, type=int, metavar="N", help=f"{meaning} (default: 1)")
+
+    for command in information, transfer:
+        command.add_argument("--given", **_NAMES, help="the columns to condition on")
+
+    divergence = add(
+        "divergence",
+        "the Kullback-Leibler divergence of FILE from REFERENCE",
+        "By default it uses all numeric columns of FILE, and those of the same names in REFERENCE.",
+    )
+    divergence.add_argument("reference", metavar="REFERENCE", help="another such file")
+    divergence.add_argument("--columns", **_NAMES, help="the columns to use")
+    _add_shared(divergence, "auto or kl", "a histogram of the local values")
 
     sensitivity = add(
         "sensitivity",
@@ -92,11 +126,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     sensitivity.add_argument("--outputs", **_NAMES, required=True, help="taken jointly")
     sensitivity.add_argument("--inputs", **_NAMES, help="default: all other numeric columns")
-    group = _add_shared(sensitivity, "auto, ksg, ksg2, clipped or kl", "the indices")
+    group = _add_shared(sensitivity, _INFORMATION, "the indices")
     group.add_argument("--order", type=int, choices=(1, 2), help="1 omits the pairs (default: 2)")
-    group.add_argument(
-        "--n-resamples", type=int, metavar="N", help="give p-values from N shuffles (default: 0)"
-    )
+
+    for command in information, sensitivity:
+        command.add_argument(
+            "--n-resamples",
+            type=int,
+            metavar="N",
+            help="give p-values from N resamples, such as 999",
+        )
+
+    warmup = commands.add_parser("warmup", help="compile now, so that later runs start at once")
+    warmup.add_argument("--workers", type=int, metavar="N", help="1 compiles nothing for threads")
     return parser
 
 
@@ -116,22 +158,14 @@ def _add_shared(command: argparse.ArgumentParser, methods: str, picture: str) ->
     add("--ties", choices=("spread", "keep", "raise"), help="for repeated values (default: spread)")
     add("--workers", type=int, metavar="N", help="the most threads to use (default: all)")
 
-    add = command.add_argument_group("reading text").add_argument
-    add(
-        "--sep", help="a character, 'tab', or 'space' for any run of blanks (default: , ; | or tab)"
-    )
-    add(
-        "--decimal",
-        choices=(".", ","),
-        default=".",
-        metavar="MARK",
-        help="a point, or a comma, which makes ; the default separator",
-    )
+    add = command.add_argument_group("reading text, where the file does not show it").add_argument
+    add("--sep", help="a character, 'tab', or 'space' for any run of blanks")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
     add("--thousands", metavar="MARK", help="the mark between groups of digits, or 'space'")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
     add("--skip", type=int, default=0, metavar="N", help="ignore the first N lines")
-    add("--comment", metavar="MARK", help="ignore the lines that begin with this")
-    add("--encoding", default="utf-8-sig", help="such as utf-16 or cp1252 (default: utf-8)")
+    add("--comment", metavar="MARK", help="ignore the lines that begin with this (default: # or @)")
+    add("--encoding", help="such as cp1252 (default: UTF-8 or UTF-16)")
     add(
         "--na",
         action="append",

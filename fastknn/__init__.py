@@ -24,6 +24,7 @@ from fastknn.api.information import (
 from fastknn.api.neighbors import count_within, nearest_neighbors, neighbor_distances
 from fastknn.api.transfer import transfer_entropy
 from fastknn.warming import warmup
+from fastknn_command import __version__ as __version__
 
 __all__ = [
     "Estimate",

@@ -9,13 +9,14 @@ from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.api.estimate import Estimate
 from fastknn.inputs import arguments
 from fastknn.inputs.containers import named_columns
+from fastknn.inputs.text import printable
 from fastknn.jit.compiling import Floats
 
 try:
     import matplotlib.pyplot as plt
     from matplotlib.axes import Axes
 except ImportError as error:
-    raise ImportError("fastknn.plot needs matplotlib: pip install 'fastknn[plot]'") from error
+    raise ImportError("fastknn.plot needs matplotlib: pip install matplotlib") from error
 
 __all__ = ["bars", "interactions", "pairs", "pairwise"]
 
@@ -52,7 +53,7 @@ def bars(
     for place in np.flatnonzero(np.isinf(values)).tolist():
         ax.text(lengths[place] / 2, place, _printed(values[place]), va="center", color="white")
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(places, labels, **_AS_TEXT)
+    ax.set_yticks(places, list(map(printable, labels)), **_AS_TEXT)
     ax.set_ylim(len(shown) - 0.4, -0.6)
     cut = f", top {len(shown)} of {len(indices)}" if len(shown) < len(indices) else ""
     ax.set_xlabel(
@@ -107,7 +108,7 @@ def _heat_map(
     image = ax.imshow(shown, palette, vmin=-high if colors == _DIVERGING else 0, vmax=high)
     ax.figure.colorbar(image, ax=ax, label=label)
     places = range(0, count, -(-count // _MOST_LABELLED))
-    labels = [str(names[place]) for place in places]
+    labels = [printable(names[place]) for place in places]
     is_crowded = sum(len(text) + 1 for text in labels) > 30
     ax.set_xticks(places, labels, rotation=90 * is_crowded, **_AS_TEXT)
     ax.set_yticks(places, labels, **_AS_TEXT)

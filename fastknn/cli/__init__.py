@@ -10,8 +10,10 @@ from fastknn.cli.commands import COMMANDS
 from fastknn.cli.files import read_sheet
 from fastknn.cli.pictures import blank_figure
 from fastknn.cli.report import as_json, as_text
+from fastknn.inputs.text import printable
+from fastknn.warming import warmup
 
-_EXTRAS = ("duckdb", "matplotlib")
+_EXTRAS = ("matplotlib", "pyarrow")
 
 
 def run(arguments: Namespace) -> int:
@@ -24,18 +26,21 @@ def run(arguments: Namespace) -> int:
     except ModuleNotFoundError as error:
         if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise
-        message = f"this needs {missing}: pip install 'fastknn[cli]'"
+        message = f"this needs {missing}: pip install {missing}"
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except (ValueError, TypeError, MemoryError) as error:
         message = _in_command_terms(str(error) or "out of memory")
-    print("fastknn: error:", *message.splitlines(), file=sys.stderr)
+    print("fastknn: error:", printable(message), file=sys.stderr)
     return 1
 
 
 def _result(arguments: Namespace) -> str:
+    if arguments.command == "warmup":
+        warmup(workers=arguments.workers)
+        return "fastknn is compiled, and later runs start at once"
     figure = blank_figure(arguments.plot) if arguments.plot else None
-    sheet = read_sheet(arguments)
+    sheet = read_sheet(arguments.file, arguments)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         report = COMMANDS[arguments.command](sheet, arguments)
@@ -56,5 +61,7 @@ def _in_command_terms(message: str) -> str:
     )
     message = re.sub(r" in row (\d+):", lambda at: f" in data row {int(at[1]) + 1}:", message)
     return re.sub(
-        r"(column ('[^']*'|\d+)) of (x|y|given|table|target|inputs|outputs)\b", r"\1", message
+        r"(column ('[^']*'|\d+)) of (given|table|source|target|inputs|outputs|x|y)\b",
+        r"\1",
+        message,
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import fastknn
+from fastknn.inputs.text import printable
 
 _INCHES_PER_NAME = 0.22
 _MOST_BARS = 30
@@ -39,7 +40,7 @@ def draw_values(values: dict[str, float], unit: str, figure: Any) -> None:
     ax = figure.subplots()
     bars = ax.barh(range(len(names)), np.where(np.isinf(lengths), 0, lengths), color="#4292c6")
     ax.bar_label(bars, [f"{length:.3f}" for length in lengths], padding=3)
-    ax.set_yticks(range(len(names)), names, parse_math=False)
+    ax.set_yticks(range(len(names)), list(map(printable, names)), parse_math=False)
     ax.margins(x=0.15)
     ax.set_xlabel(f"mutual information ({unit})")
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastknn.inputs.text import printable
+
 
 class Report(NamedTuple):
     fields: dict[str, Any]  # for JSON
@@ -17,8 +19,7 @@ class Report(NamedTuple):
 
 def as_text(report: Report) -> str:
     lines = [*report.lines, *(f"note: {note}" for note in report.notes)]
-    # A name from a file must not steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in s) for s in lines)
+    return "\n".join(map(printable, lines))
 
 
 def ranked_lines(values: dict[str, float]) -> list[str]:

@@ -2,17 +2,23 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastknn.cli.columns import Column, check_numbers
-
-_UNNAMED = re.compile(r"column\d+")  # DuckDB's name for a column that has none
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _NAMES_SHOWN = 12
+
+
+class Column(NamedTuple):
+    name: str
+    numbers: Any  # NaN where a cell is missing or is no number
+    cells: Callable[[], list[Any]]  # as they were written, with None where missing
+    holds: str = ""  # what it holds, if not numbers
+    fault: str = ""  # why it cannot be used as the numbers that it was meant to be
 
 
 @dataclass
@@ -20,21 +26,25 @@ class Sheet:
     """Columns are chosen by their positions. `notes` tells the user what was done."""
 
     columns: list[Column]
-    whole: Any = None  # the (n, d) array, if the file was one
     notes: list[str] = field(default_factory=list)
-    _labels: list[int] = field(default_factory=list)
+    whole: Any = None  # the array, if the file was one
+    labels: list[int] = field(default_factory=list)
 
-    def take_as_labels(self, names: list[str]) -> None:
-        self._labels = self.find(names)
+    def __post_init__(self) -> None:
+        counts = Counter(column.name for column in self.columns)
+        for j, column in enumerate(self.columns):
+            if counts[column.name] > 1:
+                self.columns[j] = column._replace(name=f"{column.name}#{j}")
 
     def find(self, names: Iterable[str]) -> list[int]:
         """The named columns. A name that is none of them may be a list with commas."""
         found: list[int] = []
         for name in names:
-            parts = [name] if self._matches(name) else name.split(",")
-            for part in parts:
-                if len(matches := self._matches(part)) != 1:
-                    raise ValueError(self._not_found(part, len(matches)))
+            for part in [name] if self._matches(name) else name.split(","):
+                if not (matches := self._matches(part)):
+                    shown = ", ".join(repr(c.name) for c in self.columns[:_NAMES_SHOWN])
+                    more = ", ..." * (len(self.columns) > _NAMES_SHOWN)
+                    raise ValueError(f"no column is called {part!r}: the columns are {shown}{more}")
                 found += matches
         return found
 
@@ -44,10 +54,14 @@ class Sheet:
         for j, column in enumerate(self.columns):
             if j in unwanted:
                 continue
-            if not (labels and j in self._labels) and (reason := self._reason_to_leave_out(j)):
+            if not (labels and j in self.labels) and (reason := self._reason_to_leave_out(j)):
                 self.notes.append(f"left out column {column.name!r}: {reason}")
-            else:
-                chosen.append(j)
+                continue
+            chosen.append(j)
+            if _is_counter(column.numbers):
+                self.notes.append(
+                    f"column {column.name!r} only counts rows or time: perhaps --exclude it"
+                )
         if not chosen:
             raise ValueError("; ".join(["there is no numeric column to use", *self.notes[-3:]]))
         return chosen
@@ -55,50 +69,46 @@ class Sheet:
     def names(self, chosen: list[int]) -> list[str]:
         return [self.columns[j].name for j in chosen]
 
-    def data(self, chosen: list[int], labels: bool = True) -> dict[str, Any]:
-        """The chosen columns by name, with text as labels if that is allowed."""
+    def data(self, chosen: list[int]) -> Any:
+        """The chosen columns by name. Those that are not numbers become labels."""
         data = {}
         for j in chosen:
-            column = self.columns[j]
-            if column.name in data:
-                raise ValueError(f"two of the columns chosen are called {column.name!r}")
-            if j not in self._labels:
-                check_numbers(column)
-            is_label = j in self._labels or column.has_text()
-            if is_label and not labels:
-                raise ValueError(f"column {column.name!r} holds labels, but entropy needs numbers")
-            data[column.name] = column.as_labels() if is_label else column.numbers
+            name, numbers, cells, holds, fault = self.columns[j]
+            if name in data:
+                raise ValueError(f"column {name!r} is chosen twice")
+            if j in self.labels or holds:
+                numbers = np.array(
+                    [None if c is None or c != c else str(c) for c in cells()], object
+                )
+            elif fault:
+                raise ValueError(fault)
+            data[name] = numbers
         return data
 
     def _reason_to_leave_out(self, j: int) -> str:
-        column = self.columns[j]
-        if j in self._labels:
-            return "it holds labels"
-        if self._is_index(j):
+        name, numbers, _, holds, fault = self.columns[j]
+        if j in self.labels or holds:
+            return f"it holds {holds or 'labels'}"
+        if _PANDAS_INDEX.fullmatch(name) or (name == "column0" and not (numbers % 1).any()):
             return "it is an unnamed index of the rows"
-        check_numbers(column)
-        if column.has_text():
-            return f"it holds text, such as {column.first_text()[1][:40]!r}"
-        return "" if column.has_numbers() else "it is empty"
-
-    def _is_index(self, j: int) -> bool:
-        name, numbers, _ = self.columns[j]
-        if j or not _UNNAMED.fullmatch(name):
-            return bool(_PANDAS_INDEX.fullmatch(name))
-        others_named = len(self.columns) > 1 and not _UNNAMED.fullmatch(self.columns[1].name)
-        return others_named and np.array_equal(numbers, np.rint(numbers))
+        return (
+            "it is empty" if not fault and np.isnan(numbers[0]) and np.isnan(numbers).all() else ""
+        )
 
     def _matches(self, name: str) -> list[int]:
-        exact = [j for j, column in enumerate(self.columns) if column.name == name]
-        return exact or [j for j, c in enumerate(self.columns) if _plain(c.name) == _plain(name)]
+        """The column of this name, or the columns of an array; or the one that differs in case."""
+        own = re.compile(rf"{re.escape(name)}\[\d+\]")
+        exact = [j for j, c in enumerate(self.columns) if c.name == name]
+        parts = [j for j, c in enumerate(self.columns) if own.fullmatch(c.name)]
+        alike = [j for j, c in enumerate(self.columns) if _plain(c.name) == _plain(name)]
+        return exact or parts or (alike if len(alike) == 1 else [])
 
-    def _not_found(self, name: str, matches: int) -> str:
-        names = [repr(column.name) for column in self.columns]
-        shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
-        problem = "several columns are" if matches else "no column is"
-        untitled = any(_UNNAMED.fullmatch(column.name) for column in self.columns[1:])
-        remedy = "; if a title stands above the header, use --skip N" if untitled else ""
-        return f"{problem} called {name!r}: the columns are {shown}{remedy}"
+
+def _is_counter(numbers: Any) -> bool:
+    """Whether the values rise in steps that are equal but for rounding."""
+    with np.errstate(all="ignore"):
+        steps = np.diff(numbers[:10_000].astype(float))
+        return len(steps) > 1 and bool(np.ptp(steps) < 0.2 * steps.min())
 
 
 def _plain(name: str) -> str:

@@ -3,7 +3,7 @@
 try:
     import dask.array  # noqa: F401
 except ImportError as error:
-    raise ImportError("fastknn.distributed needs Dask: pip install 'fastknn[dask]'") from error
+    raise ImportError("fastknn.distributed needs Dask: pip install 'dask[array,distributed]'") from error
 
 from fastknn.distributed.measure import entropy
 

@@ -32,7 +32,7 @@ def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
     data = _standard(data)
     if _is_a(data, "pandas", "DataFrame"):  # narwhals refuses repeated names
         return list(data.items())
-    frame = _eager_frame(data)
+    frame = None if hasattr(data, "dtype") else _eager_frame(data)
     return None if frame is None else [(column.name, column) for column in frame.iter_columns()]
 
 
