@@ -3,7 +3,9 @@
 try:
     import dask.array  # noqa: F401
 except ImportError as error:
-    raise ImportError("fastknn.distributed needs Dask: pip install 'dask[array,distributed]'") from error
+    raise ImportError(
+        "fastknn.distributed needs Dask: pip install 'dask[array,distributed]'"
+    ) from error
 
 from fastknn.distributed.measure import entropy
 
