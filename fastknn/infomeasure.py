@@ -1,9 +1,8 @@
 """The Kozachenko-Leonenko interface of the infomeasure package, on fastknn's estimator.
 
-Code written for it runs with only the import changed: ``import fastknn.infomeasure as im``.
+Code that uses only that estimator runs with ``import fastknn.infomeasure as im``.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,25 @@ import numpy as np
 import fastknn
 from fastknn.api.named_entropy import without_ties
 from fastknn.inputs import arguments
+from fastknn.inputs.containers import check_alignment
 from fastknn.inputs.faults import check_sample, raise_fault
-from fastknn.inputs.labels import check_alignment
 from fastknn.inputs.options import entropy_options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
+from fastknn.jit.lazy import cached_property
 
-__all__ = ["KozachenkoLeonenkoEntropyEstimator", "entropy", "estimator"]
+__all__ = [
+    "KozachenkoLeonenkoEntropyEstimator",
+    "cross_entropy",
+    "entropy",
+    "estimator",
+    "get_estimator_class",
+    "h",
+    "hx",
+]
 
 _TIE_BREAKING_NOISE = 1e-10
+_CROSSED = "hx", "cross_entropy"
 
 
 class KozachenkoLeonenkoEntropyEstimator:
@@ -32,6 +41,8 @@ class KozachenkoLeonenkoEntropyEstimator:
         of all their columns.
     k : int
         Which neighbour's distance to use.
+    ksg_id : {1, 2}
+        2 takes ``digamma(k) - 1 / k`` for ``digamma(k)``, which adds ``1 / k`` nats.
     noise_level : float
         The standard deviation of Gaussian noise that is added once rounding has been undone. The
         default is there only to break ties, which leaves it nothing to do, so it is not drawn.
@@ -45,6 +56,7 @@ class KozachenkoLeonenkoEntropyEstimator:
         self,
         *data: Any,
         k: int = 4,
+        ksg_id: int = 1,
         noise_level: float = _TIE_BREAKING_NOISE,
         minkowski_p: float = np.inf,
         base: float | str = "e",
@@ -63,18 +75,20 @@ class KozachenkoLeonenkoEntropyEstimator:
             raise ValueError(*error.args) from None
         if not 0 <= noise_level < np.inf:
             raise ValueError(f"noise_level must be 0 or a positive number, not {noise_level!r}")
-        self.base = base
+        if ksg_id not in (1, 2):
+            raise ValueError(f"ksg_id must be 1 or 2, not {ksg_id!r}")
+        self.base, self.ksg_id, self._offset = base, ksg_id, (ksg_id - 1) / self.k
         self._tables = [_joined(sample, name) for sample, name in zip(data, "xy", strict=False)]
 
     def result(self) -> float:
         """The estimate."""
-        return self._estimate.value / self._unit
+        return (self._estimate.value + self._offset) / self._unit
 
     global_val = result
 
     def local_vals(self) -> Floats:
         """One value for each row of the first sample. Their mean is the estimate."""
-        return self._estimate.local / self._unit
+        return (self._estimate.local + self._offset) / self._unit
 
     @cached_property
     def _estimate(self) -> fastknn.Estimate:
@@ -92,13 +106,21 @@ def estimator(
 
     Parameters
     ----------
-    measure : {"h", "entropy"}
+    measure : {"h", "entropy", "hx", "cross_entropy"}
     approach : {"metric", "kl"}
         Two names for the same estimator.
     """
-    arguments.one_of(str(measure).lower(), "measure", ("h", "entropy"))
-    arguments.one_of(str(approach).lower(), "approach", ("metric", "kl"))
-    return KozachenkoLeonenkoEntropyEstimator(*data, **settings)
+    make = get_estimator_class(measure, approach)
+    if _plain(measure) in _CROSSED and len(data) != 2:
+        raise ValueError(f"a cross entropy needs two samples, not {len(data)}")
+    return make(*data, **settings)
+
+
+def get_estimator_class(measure: str, approach: str) -> type[KozachenkoLeonenkoEntropyEstimator]:
+    """The class that `estimator` uses."""
+    arguments.one_of(_plain(measure), "measure", ("h", "entropy", *_CROSSED))
+    arguments.one_of(_plain(approach), "approach", ("metric", "kl"))
+    return KozachenkoLeonenkoEntropyEstimator
 
 
 def entropy(*data: Any, approach: str, **settings: Any) -> float:
@@ -111,6 +133,18 @@ def entropy(*data: Any, approach: str, **settings: Any) -> float:
     1.4
     """
     return estimator(*data, measure="h", approach=approach, **settings).result()
+
+
+def cross_entropy(*data: Any, approach: str, **settings: Any) -> float:
+    """The cross entropy of two samples."""
+    return estimator(*data, measure="hx", approach=approach, **settings).result()
+
+
+h, hx = entropy, cross_entropy
+
+
+def _plain(name: str) -> str:
+    return str(name).lower().replace(" ", "_").replace("-", "_")
 
 
 def _joined(sample: Any, argument: str) -> Table:

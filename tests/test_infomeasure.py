@@ -31,7 +31,26 @@ def test_settings_reach_the_estimate(rng):
 def test_a_tuple_is_joint_and_two_samples_are_crossed(rng):
     x, y = rng.normal(size=(500, 3)), rng.normal(size=(300, 3))
     assert Estimator((x[:, 0], x[:, 1:])).result() == Estimator(x).result()
-    assert im.entropy(x, y, approach="metric") == fastknn.cross_entropy(x, y)
+    assert im.entropy(x, y, approach="metric") == fastknn.cross_entropy(x, y, p=np.inf)
+
+
+def test_other_names(rng):
+    x, y = rng.normal(size=(2, 300))
+    assert im.h(x, approach="kl") == im.get_estimator_class("Entropy", "metric")(x).result()
+    crossed = [
+        im.estimator(x, y, measure=m, approach="kl").result() for m in ("hx", "cross-entropy")
+    ]
+    crossed += [function(x, y, approach="kl") for function in (im.hx, im.cross_entropy)]
+    assert set(crossed) == {Estimator(x, y).result()}
+    with pytest.raises(ValueError, match="needs two samples"):
+        im.hx(x, approach="kl")
+
+
+def test_the_second_ksg_variant_adds_the_inverse_of_k(rng):
+    x = rng.normal(size=300)
+    second = Estimator(x, k=5, ksg_id=2, base=2)
+    assert second.result() == pytest.approx(Estimator(x, k=5, base=2).result() + 0.2 / np.log(2))
+    assert second.local_vals().mean() == pytest.approx(second.result())
 
 
 @pytest.mark.parametrize("noise_level", [0, 1e-10, 1e-7, 1e-3])
@@ -60,7 +79,7 @@ def test_the_default_noise_does_not_drown_small_units(rng):
     ("settings", "message"),
     [({"k": k}, "k must") for k in (0, -1, 2.5, "4", None, True)]
     + [({"noise_level": level}, "noise_level must") for level in (-1e-3, np.nan)]
-    + [({"minkowski_p": 0.5}, "p must"), ({"base": 1}, "base must")]
+    + [({"minkowski_p": 0.5}, "p must"), ({"base": 1}, "base must"), ({"ksg_id": 3}, "ksg_id must")]
     + [({"approach": "kernel"}, "approach must"), ({"measure": "mi"}, "measure must")],
 )
 def test_bad_settings_are_value_errors(settings, message):

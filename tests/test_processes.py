@@ -292,5 +292,25 @@ def test_a_large_float32_memory_map_is_read_in_place(rng, tmp_path, monkeypatch)
 def test_samples_past_a_limit_are_refused_before_any_work():
     with pytest.raises(ValueError, match="can number only 2,147"):
         entropy(np.broadcast_to(0.0, (2**31, 1)), method="kl")
-    with pytest.raises(MemoryError, match="x needs about .* GiB, but this machine has"):
+    with pytest.raises(MemoryError, match="x needs about .* GiB, but this process may use"):
         entropy(np.broadcast_to(0.0, (2**30, 10**5)), method="kl")
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/slurm/job_7/step_0", "slurm/job_7/memory.max"),
+        ("5:cpu,cpuacct:/\n4:memory:/docker/7", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_the_limit_of_a_container_or_a_batch_job(tmp_path, monkeypatch, membership, file):
+    (tmp_path / "cgroup").write_text(membership)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "memory.max").write_text("max\n")
+    (tmp_path / file).write_text(f"{2**29}\n")
+    monkeypatch.setattr("fastknn.inputs.capacity._MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr("fastknn.inputs.capacity._CGROUPS", tmp_path)
+    with pytest.raises(MemoryError, match="may use 0.5: use a subsample"):
+        entropy(np.broadcast_to(0.0, (2**24, 3)), method="kl")

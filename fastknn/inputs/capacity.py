@@ -1,28 +1,52 @@
 """Refuse at once what could only end, minutes later, with the process killed."""
 
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from fastknn.search.grid import MOST_ROWS
 
 _INDEX_BYTES_PER_ROW = 16
+_ALWAYS_FITS = 2**27  # bytes: less than Numba itself takes
 _REMEDY = "use a subsample, or fastknn.distributed"
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # cgroups v2 and v1
 
 
 def too_many_rows(argument: str, n: int) -> str:
     return f"{argument} has {n:,} rows, but the search can number only {MOST_ROWS:,}: {_REMEDY}"
 
 
-def check_capacity(argument: str, n: int, d: float, copies: float) -> None:
-    """Whether a job fits that holds an index and so many float64 `copies` of an (n, d) array."""
+def check_capacity(argument: str, n: int, d: float, copies: float, squares: float = 0) -> None:
+    """Whether an index fits, beside so many float64 `copies` (n, d) and `squares` (d, d)."""
     if n > MOST_ROWS:
         raise ValueError(too_many_rows(argument, n))
-    needed = n * (8 * d * copies + _INDEX_BYTES_PER_ROW)
-    if needed > _MEMORY:
+    needed = 8.0 * d * (n * copies + d * squares) + n * _INDEX_BYTES_PER_ROW
+    if needed > _ALWAYS_FITS and needed > (limit := min(_memory_limits())):
+        wide = f"rows are samples, so check that its {d:,} columns are meant, or use fewer"
         raise MemoryError(
-            f"{argument} needs about {needed / 2**30:.0f} GiB, but this machine has "
-            f"{_MEMORY / 2**30:.0f}: {_REMEDY}"
+            f"{argument} needs about {needed / 2**30:.1f} GiB, but this process may use "
+            f"{limit / 2**30:.1f}: {wide if squares and d > n else _REMEDY}"
         )
 
 
-# Windows has no sysconf, but neither does it promise memory that it lacks.
-_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else 2**63
+def _memory_limits() -> Iterator[int]:
+    """In bytes: the machine's, the shell's, and those of a container or a batch job."""
+    yield sys.maxsize
+    if sys.platform == "win32":  # it does not promise memory that it lacks
+        return
+    import resource
+
+    yield os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    # Slurm states its limit as the last of these, and usually enforces it by a control group.
+    for kind in resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_RSS:
+        if (limit := resource.getrlimit(kind)[0]) > 0:
+            yield limit
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
+        _, controller, group = line.split(":", 2)
+        path = Path(group.lstrip("/"))
+        for folder in [path, *path.parents] if controller in _LIMIT_FILES else []:
+            with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+                yield int((_CGROUPS / controller / folder / _LIMIT_FILES[controller]).read_text())
