@@ -40,7 +40,8 @@ def _memory_limits() -> Iterator[int]:
     import resource
 
     yield os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    # Slurm states its limit as the last of these, and usually enforces it by a control group.
+    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
+        yield megabytes * 2**20
     for kind in resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_RSS:
         if (limit := resource.getrlimit(kind)[0]) > 0:
             yield limit
