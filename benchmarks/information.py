@@ -4,8 +4,9 @@ import numpy as np
 from scipy.special import ndtr
 
 import fastknn
-from fastknn.api.prepared import information, prepare, read_variables
-from fastknn.estimators.variables import shuffled
+from fastknn.api.prepared import prepare
+from fastknn.estimators.variables import information, shuffled
+from fastknn.inputs.data import read_variables
 from fastknn.inputs.options import information_options
 
 ROWS, DRAWS = 2000, 30
@@ -167,7 +168,10 @@ class PreparedPair:
         n = 1000
         rng, self.settings = np.random.default_rng(0), information_options(method=method)
         data = read_variables({"x": rng.normal(size=n), "y": rng.normal(size=n)})
-        (self.x, self.y), self.rows = prepare(data, self.settings).variables, rng.permutation(n)
+        (self.x, self.y), self.rows = (
+            prepare(data, self.settings)[1][0].variables,
+            rng.permutation(n),
+        )
         self.time_shuffled(method)
 
     def time_shuffled(self, method):

@@ -9,7 +9,6 @@ from fastknn.analysis.sensitivity.analysis import sensitivity
 from fastknn.analysis.sensitivity.derivatives import local_sensitivity
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.api import compiled as _compiled  # noqa: F401 (it registers itself with Numba)
-from fastknn.api import compiled_information as _compiled_information  # noqa: F401 (likewise)
 from fastknn.api import compiled_neighbors as _compiled_neighbors  # noqa: F401 (likewise)
 from fastknn.api.conditional import conditional_entropy
 from fastknn.api.divergence import cross_entropy, kl_divergence

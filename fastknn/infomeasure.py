@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import fastknn
-from fastknn.api.named_entropy import without_ties
 from fastknn.inputs import arguments
 from fastknn.inputs.containers import check_alignment
 from fastknn.inputs.faults import check_sample, raise_fault
@@ -16,6 +15,7 @@ from fastknn.inputs.options import entropy_options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
 from fastknn.jit.lazy import cached_property
+from fastknn.rows.diagnosis import diagnose
 
 __all__ = [
     "KozachenkoLeonenkoEntropyEstimator",
@@ -173,9 +173,9 @@ def _samples(tables: list[Table], k: int, noise_level: float) -> list[Any]:
         if noise_level not in (0, _TIE_BREAKING_NOISE):
             options = entropy_options(x.shape[1], k, "kl", rng=rng)
             # A point mass comes back as it is, and the noise gives it a width.
-            _, x, copies, _ = without_ties(x, options)
-            x = x + rng.normal(scale=noise_level, size=x.shape)
-            x = x[copies.groups] if len(copies.groups) else x
+            _, distinct, groups, _ = diagnose(x, np.zeros(x.shape[1], bool), options, True)
+            x = distinct.x + rng.normal(scale=noise_level, size=distinct.x.shape)
+            x = x[groups] if len(groups) else x
         named = names is not None and len(set(names)) == len(names)
         samples.append(dict(zip(names or (), x.T, strict=True)) if named else x)
     return samples

@@ -11,8 +11,9 @@ from scipy.special import digamma
 
 import fastknn
 from fastknn import entropy, mutual_information, total_correlation, transfer_entropy
-from fastknn.api.prepared import information, prepare, read_variables
-from fastknn.estimators.variables import shuffled
+from fastknn.api.prepared import prepare
+from fastknn.estimators.variables import information, shuffled
+from fastknn.inputs.data import read_variables
 from fastknn.inputs.options import information_options
 from tests import naive
 
@@ -134,7 +135,9 @@ def test_shuffling_a_prepared_variable_is_shuffling_the_data(rng, method):
     table, rows = rng.normal(size=(400, 4)).cumsum(axis=1), rng.permutation(400)
     x, y, z = table[:, :2], table[:, 2], table[:, 3]
     options = information_options(method=method)
-    first, second, third = prepare(read_variables({"x": x, "y": y, "z": z}), options).variables
+    first, second, third = prepare(read_variables({"x": x, "y": y, "z": z}), options)[1][
+        0
+    ].variables
     for condition, plain in ((third, z), ([], None)):
         local = information([first, shuffled(second, rows)], condition, options).local
         expected = mutual_information(x, y[rows], given=plain, method=method)

@@ -145,7 +145,7 @@ def test_the_seed_decides_the_spread(rng):
 
 def test_grouping_rows_equals_numpy(rng):
     x = rng.integers(-2, 3, (700, 4)) * rng.choice([-1.0, 1.0], (700, 4))  # with both zeros
-    copies = group_rows(x, -1)
+    copies = group_rows(x)
     _, firsts, counts = np.unique(x + 0.0, axis=0, return_index=True, return_counts=True)
     assert_array_equal(copies.firsts, np.sort(firsts))
     assert_array_equal(copies.counts, counts[np.argsort(firsts)])

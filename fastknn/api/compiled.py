@@ -1,6 +1,6 @@
-"""`entropy` inside users' `@njit` code: serial, with NaN for bad input.
+"""`entropy` and `mutual_information` inside users' `@njit` code: serial, with NaN for bad input.
 
-Users' disk caches call the kernel here by name, so keep its name and arguments.
+Users' disk caches call the two kernels here by name, so keep their names and arguments.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ from numba import types
 from numba.extending import overload
 
 from fastknn.api.entropy import entropy
+from fastknn.api.information import mutual_information
 from fastknn.api.jit_arguments import (
     as_matrix,
     chooser,
@@ -24,8 +25,9 @@ from fastknn.api.jit_arguments import (
     seed_of,
     tie_rule,
 )
-from fastknn.api.named_entropy import value_or_nan
+from fastknn.api.named import entropy_or_nan, information_or_nan
 from fastknn.inputs.options import (
+    AUTO,
     CLIPPED,
     ENTROPY_METHODS,
     KNOWN,
@@ -36,9 +38,9 @@ from fastknn.inputs.options import (
     conflict,
     open_periodic_axes,
 )
-from fastknn.jit.compiling import Floats, kernel
-from fastknn.numerics.arrays import complete_rows, take_rows
+from fastknn.jit.compiling import Floats, kernel, portable
 
+Rules = tuple[int, int, int, int, int, int]  # k, method, ties, nan_policy, thin, seed
 _method_of = chooser(METHODS)
 
 
@@ -49,6 +51,8 @@ def _entropy(*arguments: Any, **given: Any) -> Any:
 
     def implementation(  # type: ignore[no-untyped-def]
         x,
+        weights=None,
+        thin=None,
         k=4,
         method="auto",
         p=np.inf,
@@ -66,9 +70,59 @@ def _entropy(*arguments: Any, **given: Any) -> Any:
         d = sample.shape[1]
         low, high = _limits(bounds)
         box = per_column(low, d, -np.inf), per_column(high, d, np.inf), periods(period, d)
-        rules = _method_of(method), tie_rule(ties), nan_rule(nan_policy)
-        scaled = bool(or_else(rescale, False))
-        nats = compiled_entropy(sample, k, float(p), support, box, rules, scaled, seed_of(rng))
+        rules = (
+            k + 0,
+            _method_of(method),
+            tie_rule(ties),
+            nan_rule(nan_policy),
+            or_else(thin, 1) + 0,
+            seed_of(rng),
+        )
+        scaled, masses = bool(or_else(rescale, False)), _weights(weights, len(sample))
+        return compiled_entropy(
+            sample, masses, rules, float(p), support, box, scaled
+        ) / nats_per_unit(base)
+
+    return implementation
+
+
+@overload(mutual_information, prefer_literal=True, strict=False)
+def _mutual_information(*arguments: Any, **named: Any) -> Any:
+    require_named_method("fastknn.mutual_information", named, METHODS[1:])
+
+    def implementation(  # type: ignore[no-untyped-def]
+        x,
+        y,
+        given=None,
+        weights=None,
+        thin=None,
+        k=4,
+        method="auto",
+        period=None,
+        rescale=None,
+        theiler=0,
+        base=None,
+        ties="spread",
+        nan_policy="raise",
+        rng=None,
+        workers=None,
+        full_output=False,
+    ):
+        first, second = as_matrix(x), as_matrix(y)
+        third = as_matrix(or_else(given, np.empty((len(first), 0))))
+        period_of = periods(period, first.shape[1] + second.shape[1] + third.shape[1])
+        rules = (
+            k + 0,
+            _method_of(method),
+            tie_rule(ties),
+            nan_rule(nan_policy),
+            or_else(thin, 1) + 0,
+            seed_of(rng),
+        )
+        scaled, masses = bool(or_else(rescale, True)), _weights(weights, len(first))
+        nats = compiled_information(
+            (first, second, third), masses, rules, theiler, period_of, scaled
+        )
         return nats / nats_per_unit(base)
 
     return implementation
@@ -85,26 +139,86 @@ def _known_limits(bounds: Any) -> Any:
     return (lambda bounds: bounds) if isinstance(bounds, types.BaseTuple | types.Array) else None
 
 
+def _weights(weights: Any, n: int) -> Floats:
+    """Empty without weights, and a NaN if there is not one for each of n rows."""
+    raise NotImplementedError("for compiled code only")
+
+
+@overload(_weights, strict=False)
+def _given_weights(weights: Any, n: Any) -> Any:
+    def flat(weights: Any, n: Any) -> Floats:
+        values = as_matrix(weights).reshape(-1)
+        return values if len(values) == n else np.full(1, np.nan)
+
+    return (lambda weights, n: np.empty(0)) if constant(weights) is None else flat
+
+
 @kernel
 def compiled_entropy(
     x: Floats,
-    k: int,
+    weights: Floats,
+    rules: Rules,
     p: float,
     support: int,
     box: tuple[Floats, Floats, Floats],
-    rules: tuple[int, int, int],
     rescale: bool,
-    seed: int,
 ) -> float:
-    (low, high, period), (method, ties, omit) = box, rules
-    valid = k >= 1 and p >= 1 and method >= CLIPPED and ties >= 0 and omit >= 0 and is_valid(period)
+    (k, method, ties, omit, thin, seed), (low, high, period) = rules, box
     options = Options(
-        method, k, p, 0, support, low, high, period, rescale, ties, omit > 0, 1, seed, 1.0
+        method, k, p, 0, support, low, high, period, rescale, ties, omit > 0, thin, seed, 1.0
     )
-    if not valid or conflict(options) or not 0 < x.shape[1] == len(low) == len(high):
+    valid = method >= CLIPPED and omit >= 0 and 0 < x.shape[1] == len(low) == len(high)
+    if not (valid and _are_valid(options, weights)):
         return np.nan
-    for column in range(len(low)):
-        if not low[column] < high[column]:
-            return np.nan
     open_periodic_axes(low, high, period)
-    return value_or_nan(take_rows(x, complete_rows(x)) if omit else x, options)
+    return entropy_or_nan(x, weights, options)
+
+
+@kernel
+def compiled_information(
+    variables: tuple[Floats, Floats, Floats],
+    weights: Floats,
+    rules: Rules,
+    theiler: int,
+    period: Floats,
+    rescale: bool,
+) -> float:
+    (k, method, ties, omit, thin, seed), (x, y, given), none = rules, variables, period[:0]
+    options = Options(
+        method,
+        k,
+        np.inf,
+        theiler,
+        WIDENED,
+        none,
+        none,
+        period,
+        rescale,
+        ties,
+        omit > 0,
+        thin,
+        seed,
+        1.0,
+    )
+    fits = len(x) == len(y) == len(given) and x.shape[1] > 0 and y.shape[1] > 0
+    if not (fits and omit >= 0 and _are_valid(options, weights)):
+        return np.nan
+    edges = np.zeros(3, np.int64)
+    edges[1], edges[2] = x.shape[1], x.shape[1] + y.shape[1]
+    joined = np.empty((len(x), edges[2] + given.shape[1]))
+    for part in range(3):
+        for column in range(variables[part].shape[1]):
+            for row in range(len(x)):
+                joined[row, edges[part] + column] = variables[part][row, column]
+    return information_or_nan(joined, weights, edges, options, np.zeros(1, np.int64))
+
+
+@portable
+def _are_valid(options: Options, weights: Floats) -> bool:
+    valid = options.k >= 1 and options.p >= 1 and options.theiler >= 0 and options.thin >= 1
+    valid &= options.method > AUTO and options.ties >= 0 and is_valid(options.period)
+    for column in range(len(options.low)):
+        valid &= options.low[column] < options.high[column]
+    for weight in weights:
+        valid &= 0 <= weight < np.inf
+    return valid and not conflict(options)

@@ -1,16 +1,19 @@
 """Conditional entropy."""
 
+import math
+from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.entropy import entropy
-from fastknn.api.prepared import Prepared, information, read_variables
-from fastknn.api.reporting import report
+from fastknn.api.driver import Result, report
+from fastknn.api.entropy import estimate_entropy
+from fastknn.api.information import shared_information
+from fastknn.api.prepared import Subsample, estimate_information
 from fastknn.estimators.classical.result import Information
-from fastknn.inputs.arguments import one_of
-from fastknn.inputs.options import ENTROPY_METHODS, information_options
+from fastknn.inputs.data import Data, read_variables
+from fastknn.inputs.options import AUTO, Options, entropy_options
+from fastknn.search.index import OPEN
 
 _UPPER_BOUND = (
     "given determines x more finely than this many rows can resolve: the conditional entropy is an "
@@ -22,6 +25,8 @@ def conditional_entropy(
     x: ArrayLike,
     given: ArrayLike,
     *,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     method: str = "auto",
     period: Any = None,
@@ -40,7 +45,7 @@ def conditional_entropy(
     Parameters
     ----------
     x : array_like, shape (n,), (n, d) or (..., n, d)
-        Numbers, as for `entropy`.
+        As for `entropy`.
     given : array_like
         The variable Z. It may hold labels.
     method : {"auto", "clipped", "kl"}
@@ -58,32 +63,29 @@ def conditional_entropy(
     >>> round(conditional_entropy(z + noise, z), 1)  # that of the noise
     1.4
     """
-    one_of(method, "method", ENTROPY_METHODS)
-    rescale = method == "auto" if rescale is None else rescale
-    options = information_options(k, method, rescale, 0, base, ties, nan_policy, None, rng)
-    data = read_variables({"x": x, "given": given}, period)
+    data = read_variables({"x": x, "given": given}, period, weights)
     width = data.tables[0].values.shape[-1]
-    if any(data.is_label[:width]):
+    own_period = data.period[:width] if len(data.period) else None
+    options = entropy_options(
+        width, k, method, math.inf, None, own_period, rescale, base, ties, nan_policy, thin, rng
+    )
+    if options.method != AUTO and any(data.is_label[:width]):
         raise TypeError(
             f"{data.describe(data.is_label.index(True))} holds labels, which have no differential "
-            "entropy: pass real numbers"
+            "entropy: pass real numbers, or use the default method"
         )
+    return report(partial(_estimate, options), [data], options, workers, full_output)
 
-    def formula(sample: Prepared) -> Information:
-        values, _, names = sample.data.tables[0]
-        values = values if sample.rows is None else values[sample.rows]
-        named = names is not None and len(set(names)) == width
-        own = entropy(
-            dict(zip(names or (), values.T, strict=True)) if named else values,  # type: ignore[arg-type]
-            k=k,
-            method=method,
-            period=data.period[:width] if len(data.period) else None,
-            rescale=rescale,
-            ties=ties,
-            rng=options.seed,
-            full_output=True,
-        )
-        shared = information(sample.variables, [], options, sample.copies)
-        return shared._replace(local=np.asarray(own.local - shared.local))
 
-    return report(data, formula, options, base, nan_policy, workers, full_output, _UPPER_BOUND)
+def _estimate(options: Options, data: Data) -> Result:
+    width = len(options.low)
+
+    def formula(part: Subsample) -> Information:
+        table = data.tables[0]._replace(values=part.draws.tied[:, :width])
+        x = Data([table], data.is_label[:width], options.period)
+        own = estimate_entropy(options._replace(thin=1), True, x)
+        shared = shared_information(part)
+        return shared._replace(local=own.mean.local - shared.local, bias=own.bias + shared.bias)
+
+    unbounded = options._replace(low=OPEN, high=OPEN)  # they have a value for the columns of x only
+    return estimate_information(formula, unbounded, data, _UPPER_BOUND)._replace(errs="high")

@@ -1,32 +1,35 @@
 """Measures that compare two samples, of any two sizes."""
 
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.estimate import Estimate, standard_error, tie_notes, with_gaps
-from fastknn.api.named_entropy import check, named_entropy, without_ties
-from fastknn.api.reporting import each_frame
+from fastknn.api.driver import Local, Result, report
+from fastknn.api.sample import read_sample
 from fastknn.estimators.classical.cross import cross_entropies
-from fastknn.estimators.classical.weights import weigh_copies
-from fastknn.inputs.faults import raise_fault
+from fastknn.estimators.classical.entropy import named_entropy
+from fastknn.inputs.data import Data, read_numbers
 from fastknn.inputs.options import KEEP, SPREAD, Options, entropy_options
-from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
-from fastknn.numerics.arrays import complete_rows, deviations, take_rows, wrap
-from fastknn.numerics.averaging import mean_of
+from fastknn.numerics.arrays import deviations
+from fastknn.rows.diagnosis import Draws
 from fastknn.rows.grouping import group_rows
 from fastknn.rows.rounding import point_mass
 from fastknn.rows.tallies import tally
-from fastknn.rows.ties import Untied, as_it_is
-from fastknn.search.index import choose_metric
+from fastknn.search.index import OPEN
+
+_LEAST_PAIRINGS = 4  # of subsamples of x with those of y, if y has so many
 
 
 def cross_entropy(
     x: ArrayLike,
     y: ArrayLike,
     *,
+    weights: Any = None,
+    thin: int | None = None,
     k: int = 4,
     p: float = np.inf,
     period: Any = None,
@@ -47,6 +50,8 @@ def cross_entropy(
     x : array_like, shape (n,), (n, d) or (..., n, d)
     y : array_like, shape (m,), (m, d) or (..., m, d)
         Columns are matched by name if both samples have the same names.
+    weights : pair of array_like or None, optional
+        For the rows of `x`, and for those of `y`.
 
     Returns
     -------
@@ -59,17 +64,30 @@ def cross_entropy(
     >>> round(cross_entropy(x, y + 1), 1)  # the entropy of x, and 1/2
     1.9
     """
-    first, second = _tables(x, y)
+    samples = _read_pair(x, y, period, weights)
     options = entropy_options(
-        first.values.shape[-1], k, "kl", p, None, period, rescale, base, ties, nan_policy, None, rng
+        len(samples[0].is_label),
+        k,
+        "kl",
+        p,
+        None,
+        period,
+        rescale,
+        base,
+        ties,
+        nan_policy,
+        thin,
+        rng,
     )
-    return _report([first, second], options, False, base, nan_policy, workers, full_output)
+    return report(partial(_estimate, options, False), samples, options, workers, full_output)
 
 
 def kl_divergence(
     x: ArrayLike,
     y: ArrayLike,
     *,
+    weights: Any = None,
+    thin: int | None = None,
     k: int = 4,
     p: float = np.inf,
     period: Any = None,
@@ -97,87 +115,79 @@ def kl_divergence(
     >>> round(kl_divergence(x, y + 1), 1)
     0.5
     """
-    first, second = _tables(x, y)
-    rescale = rescale is None or rescale
+    samples, rescale = _read_pair(x, y, period, weights), rescale is None or rescale
     options = entropy_options(
-        first.values.shape[-1], k, "kl", p, None, period, rescale, base, ties, nan_policy, None, rng
+        len(samples[0].is_label),
+        k,
+        "kl",
+        p,
+        None,
+        period,
+        rescale,
+        base,
+        ties,
+        nan_policy,
+        thin,
+        rng,
     )
-    return _report([first, second], options, True, base, nan_policy, workers, full_output)
+    return report(partial(_estimate, options, True), samples, options, workers, full_output)
 
 
-def _tables(x: ArrayLike, y: ArrayLike) -> tuple[Table, Table]:
-    first = as_table(x, "x")
-    return first, as_table(y, "y").aligned_with(first)
+def _read_pair(x: ArrayLike, y: ArrayLike, period: Any, weights: Any) -> list[Data]:
+    if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
+        raise ValueError("weights must be a pair: those of x and those of y, with None for equal")
+    of_x, of_y = weights or (None, None)
+    first, second = read_numbers(x, "x", period, of_x), read_numbers(y, "y", None, of_y)
+    tables = [second.tables[0].aligned_with(first.tables[0])]
+    return [first, second._replace(tables=tables, period=first.period)]
 
 
-def _report(
-    tables: list[Table],
-    options: Options,
-    relative: bool,
-    base: Any,
-    nan_policy: Any,
-    workers: Any,
-    full_output: bool,
-) -> Any:
-    omit = options.omit
-    unit = options.unit
-
-    def estimate(frame: list[Table]) -> Any:
-        arrays = [np.array(table.values, order="C") for table in frame]
-        rows = [complete_rows(array) if omit else np.arange(len(array)) for array in arrays]
-        kept = [
-            table._replace(values=array)
-            if len(at) == len(array)
-            else table.without_missing(take_rows(array, at))
-            for table, array, at in zip(frame, arrays, rows, strict=True)
-        ]
-        x, y = samples = _untied(kept, options, relative)
-        local = _local_values(x, y, options, relative)
-        if not full_output:
-            return mean_of(local) / unit
-        # The rows of y add noise too, which local values show only while they outnumber those of x.
-        stderr = standard_error(local, x.copies.groups) * np.sqrt(1 + len(x.x) / len(y.x))
-        notes: tuple[str, ...] = ()
-        for table, at, sample in zip(frame, rows, samples, strict=True):
-            notes += (*tie_notes(table, len(at), sample, f"rows of {table.argument}"),)
-        spaced = with_gaps(local / unit, rows[0], len(arrays[0]))
-        return Estimate(
-            mean_of(local) / unit, float(stderr / abs(unit)), spaced, "kl", len(local), notes
+def _estimate(options: Options, relative: bool, x: Data, y: Data) -> Result:
+    if relative and options.ties == SPREAD:
+        x, y = _widen_shared_masses(x, y, options)
+    # Equal rows that were spread alike would seem to be one draw.
+    other_seed = options._replace(seed=options.seed ^ 1)
+    second, references = read_sample(y, other_seed, _examined)
+    first, queries = read_sample(x, options, _examined)
+    # Start halfway through the strands of y, in case both samples come from one series.
+    turns, each = (
+        count(len(references) // 2),
+        min(len(references), -(-_LEAST_PAIRINGS // len(queries))),
+    )
+    parts = []
+    for (rows,) in queries:
+        partners = [references[next(turns) % len(references)][0] for _ in range(each)]
+        parts.append(
+            Local(np.mean([_local_values(rows, p, options, relative) for p in partners], 0))
         )
-
-    return each_frame(tables, estimate, workers)
-
-
-def _untied(tables: list[Table], options: Options, relative: bool) -> list[Untied]:
-    for table in tables:
-        raise_fault(fault := check(table.values, options), table)
-    arrays = [wrap(table.values, options.period) for table in tables]
-    if options.ties != SPREAD:
-        return [as_it_is(array, fault) for array in arrays]
-    if relative:
-        _widen_shared_masses(arrays, options)
-    samples = []
-    for stream, (table, array) in enumerate(zip(tables, arrays, strict=True)):
-        samples.append(without_ties(array, options._replace(seed=options.seed ^ stream)))
-        raise_fault(samples[-1].fault, table)
-    return samples
+    # The rows of y add noise too, which local values show only while they outnumber those of x.
+    inflation = (1 + len(queries[0][0]) / len(references[0][0])) ** 0.5
+    return Result.of(first, parts, inflation)._replace(other=second)
 
 
-def _widen_shared_masses(arrays: list[Floats], options: Options) -> None:
-    """Open each point mass into an interval, in place. Done to both, it keeps the divergence."""
-    x, y = arrays
-    for j in range(x.shape[1]):
-        while not len(options.period) or options.period[j] == np.inf:
-            pooled = np.concatenate([x[:, j], y[:, j]])
-            values, counts = tally(pooled)
-            at = point_mass(values, counts, len(pooled)) if len(values) > 1 else 0
-            if at < 0 or values[at] not in x[:, j] or values[at] not in y[:, j]:
+def _examined(draws: Draws, options: Options) -> tuple[Floats]:
+    return (draws.x if draws.is_examined else draws.x[:0],)
+
+
+def _widen_shared_masses(x: Data, y: Data, options: Options) -> tuple[Data, Data]:
+    """Open each point mass into an interval. Done to both samples, it keeps the divergence."""
+    pooled, n = np.concatenate([x.values(), y.values()]), len(x.values())
+    for j, column in enumerate(pooled.T):
+        known = np.flatnonzero(np.isfinite(column))
+        while len(known) and (not len(options.period) or options.period[j] == np.inf):
+            values, counts = tally(column[known])
+            at = point_mass(values, counts, len(known)) if len(values) > 1 else 0
+            if at < 0 or values[at] not in column[:n] or values[at] not in column[n:]:
                 break
-            width = 3 * counts[at] / len(pooled) * deviations(pooled[:, None], np.empty(0))[0]
+            width = 3 * counts[at] / len(known) * deviations(column[known, None], OPEN)[0]
             width = max(width, 1e-3 * abs(values[at]))  # room for the noise in float64
-            noise = np.random.default_rng([options.seed, j, at]).random(len(pooled))
-            pooled += width * np.where(pooled == values[at], noise, pooled > values[at])
-            x[:, j], y[:, j] = pooled[: len(x)], pooled[len(x) :]
+            noise = np.random.default_rng([options.seed, j, at]).random(len(column))
+            column += width * np.where(column == values[at], noise, column > values[at])
+    first, second = (
+        data._replace(tables=[data.tables[0]._replace(values=values)])
+        for data, values in ((x, pooled[:n]), (y, pooled[n:]))
+    )
+    return first, second
 
 
 def _without_far_outliers(x: Floats) -> Floats:
@@ -187,25 +197,21 @@ def _without_far_outliers(x: Floats) -> Floats:
     return np.clip(x, low - margin, high + margin)
 
 
-def _local_values(x: Untied, y: Untied, options: Options, relative: bool) -> Floats:
-    pooled, period, log_scale = np.concatenate([x.x, y.x]), options.period, 0.0
+def _local_values(x: Floats, y: Floats, options: Options, relative: bool) -> Floats:
+    pooled, period, log_scale = np.concatenate([x, y]), options.period, 0.0
     # A row that stands in both samples is one draw, and so no neighbour of itself.
-    groups = group_rows(pooled, -1).groups
-    shared = np.isin(groups[: len(x.x)], groups[len(x.x) :]) & (options.ties == SPREAD)
+    groups = group_rows(pooled).groups
+    shared = np.isin(groups[: len(x)], groups[len(x) :]) & (options.ties == SPREAD)
     if options.rescale:
         scales = deviations(_without_far_outliers(pooled) if relative else pooled, period)
         pooled, log_scale = pooled / scales, np.log(scales).sum()
         period = period / scales if len(period) else period
-    queries, points = pooled[: len(x.x)], pooled[len(x.x) :]
-    local = cross_entropies(queries, points, y.copies.counts, shared, options.k, options.p, period)
-    local = local[x.copies.groups] if len(x.copies.groups) else local
+    queries, points = pooled[: len(x)], pooled[len(x) :]
+    local = cross_entropies(queries, points, shared, options.k, options.p, period)
     if not relative:
         return local + log_scale
     plain = options._replace(period=period, rescale=False, ties=KEEP)
-    own = named_entropy(queries, plain, True).local
-    if len(x.copies.groups):
-        metric = choose_metric(queries, options.p, period, 0)
-        own = weigh_copies(own, queries, x.copies.counts, x.copies.groups, options.k, metric)
-    if np.isinf(own).any():
+    own, value = named_entropy(True, Draws(queries, queries, True), plain)
+    if value == -np.inf:
         raise ValueError("x has more than k equal rows, which ties='keep' puts at no distance")
     return local - own

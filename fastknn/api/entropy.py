@@ -1,29 +1,38 @@
 """Differential entropy."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.auto_entropy import default_entropy
-from fastknn.api.estimate import Estimate, stack, standard_error, tie_notes, with_gaps
-from fastknn.api.named_entropy import estimate_frames, is_small, named_entropy, small_entropy
-from fastknn.inputs import arguments
-from fastknn.inputs.faults import raise_fault
-from fastknn.inputs.options import Options, entropy_options
-from fastknn.inputs.tables import Table, as_table
+from fastknn.api.driver import Local, Result, report
+from fastknn.api.named import entropy_frames
+from fastknn.api.sample import read_sample
+from fastknn.estimators.adaptive.degenerate import DependentColumns
+from fastknn.estimators.classical.entropy import is_small, named_entropy, small_entropy
+from fastknn.estimators.mixed import default_entropy
+from fastknn.inputs.arguments import check_workers
+from fastknn.inputs.containers import check_alignment
+from fastknn.inputs.data import Data, read_weights
+from fastknn.inputs.faults import ALL_TRIMMED, Fault
+from fastknn.inputs.labels import as_labelled_table
+from fastknn.inputs.options import AUTO, Options, entropy_options
+from fastknn.inputs.tables import as_table
 from fastknn.jit.parallel import threads, with_team
-from fastknn.numerics.arrays import complete_rows, take_rows
-from fastknn.numerics.averaging import mean_of
+from fastknn.rows.diagnosis import Draws
 
 _FEW = 2000  # numbers; threads would spend longer passing them between cores
 _LARGEST_FRAME = 100_000  # numbers; beyond, threads are better spent within each frame
+_PEAK_COPIES = 10  # of the sample, for the default method
 
 
 def entropy(
     x: ArrayLike,
     *,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     method: str = "auto",
     p: float = np.inf,
@@ -42,7 +51,14 @@ def entropy(
     Parameters
     ----------
     x : array_like, shape (n,), (n, d) or (..., n, d)
-        Rows are samples. Leading axes are a batch, with an estimate for each frame.
+        Rows are samples. Leading axes are a batch, with an estimate for each frame. The default
+        method also takes labels, such as text, and gives their Shannon entropy.
+    weights : array_like, shape (n,), optional
+        One number for each row, not negative, as from importance sampling. Their scale does not
+        matter.
+    thin : int, optional
+        The rows between independent draws of a series. The default method finds it from the rows;
+        for a named method it is 1.
     k : int
         Which neighbour's distance to use.
     method : {"auto", "clipped", "kl"}
@@ -68,7 +84,7 @@ def entropy(
     nan_policy : {"raise", "omit"}
         ``"omit"`` leaves out the rows with a missing value.
     rng : int or numpy.random.Generator, optional
-        For spreading ties. By default, the same call gives the same bits.
+        For spreading ties and drawing by weight. By default, the same call gives the same bits.
     workers : int, optional
         The most threads to use. By default, Numba's thread count.
     full_output : bool
@@ -89,69 +105,53 @@ def entropy(
     >>> round(entropy(x), 1)  # log(2 pi e)
     2.8
     """
-    table = as_table(x, "x", in_place=method != "auto" and period is None)
-    options = entropy_options(
-        table.values.shape[-1],
-        k,
-        method,
-        p,
-        bounds,
-        period,
-        rescale,
-        base,
-        ties,
-        nan_policy,
-        None,
-        rng,
-    )
-    omit = options.omit
-    unit = options.unit
-    workers = arguments.check_workers(workers)
-    values, plain = table.values, method != "auto" and not full_output
-    if plain and values.ndim == 2 and is_small(values, options):
-        nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, options)
-        if math.isfinite(nats):
-            return nats / unit
-
-    def estimate(table: Table) -> Any:
-        return _estimate(table, method, options, omit, unit, full_output)
-
-    with threads(workers):
-        if values.ndim == 2:
-            return estimate(table)
-        shape = values.shape[:-2]
-        if full_output:
-            return stack([estimate(table.frame(at)) for at in np.ndindex(shape)], shape)
-        results = np.full(shape, np.nan)
-        if plain and math.prod(values.shape[-2:]) <= _LARGEST_FRAME:
-            frames = values.reshape(-1, *values.shape[-2:])
-            estimate_frames(0, len(frames), frames, options, results.reshape(-1))
-            results /= unit
-        # Frames that a kernel could not answer need an error, or their missing values left out.
-        for at in map(tuple, np.argwhere(np.isnan(results))):
-            results[at] = estimate(table.frame(at))
-        return results
-
-
-def _estimate(
-    whole: Table, method: str, options: Options, omit: bool, unit: float, full: bool
-) -> Any:
-    n, table = len(whole.values), whole
-    rows = complete_rows(whole.values) if omit else None
-    if rows is not None and len(rows) < n:
-        table = whole.without_missing(take_rows(whole.values, rows))
     if method == "auto":
-        sample, (local, description, variance) = default_entropy(table, options)
-        value, method = mean_of(local), f"auto: {description}"
+        table, is_label = as_labelled_table(x, "x")
     else:
-        (sample, value, local), variance = named_entropy(table.values, options, bool(full)), 0.0
-        raise_fault(sample.fault, table)
-    if not full:
-        return value / unit
-    stderr = standard_error(local, sample.copies.groups)
-    stderr = math.sqrt(max(stderr**2 + variance, stderr**2 / 3))
-    used = int(np.count_nonzero(~np.isnan(local)))
-    notes = tuple(tie_notes(whole, len(table.values), sample))
-    return Estimate(
-        value / unit, stderr / abs(unit), with_gaps(local / unit, rows, n), method, used, notes
+        table, is_label = as_table(x, "x", in_place=period is None), []
+    values, d = table.values, table.values.shape[-1]
+    options = entropy_options(
+        d, k, method, p, bounds, period, rescale, base, ties, nan_policy, thin, rng
     )
+    workers, known = check_workers(workers), None
+    if method != "auto" and not full_output and weights is None:
+        if values.ndim == 2 and is_small(values, options):
+            nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, options)
+            if math.isfinite(nats):
+                return nats / options.unit
+        elif values.ndim > 2 and math.prod(values.shape[-2:]) <= _LARGEST_FRAME:
+            frames = values.reshape(-1, *values.shape[-2:])
+            with threads(workers):
+                entropy_frames(0, len(frames), frames, options, known := np.empty(len(frames)))
+    if weights is not None:
+        check_alignment({"x": x, "weights": weights})
+    data = Data([table], is_label or [False] * d, options.period, read_weights(weights, table))
+    measure = partial(estimate_entropy, options, bool(full_output))
+    return report(measure, [data], options, workers, full_output, known=known)
+
+
+def estimate_entropy(options: Options, with_local: bool, data: Data) -> Result:
+    """The entropy of one frame."""
+
+    def estimator(draws: Draws, within: Options) -> Local:
+        if within.method == AUTO:
+            return _default(data, draws, within)
+        return Local(*named_entropy(with_local, draws, within))
+
+    peak = _PEAK_COPIES * (options.method == AUTO)
+    result = Result.of(*read_sample(data, options, estimator, peak_copies=peak))
+    if math.isnan(result.mean.value):
+        data.raise_fault(Fault(ALL_TRIMMED, 0, 0.0), None)
+    return result
+
+
+def _default(data: Data, draws: Draws, options: Options) -> Local:
+    try:
+        found = default_entropy(draws, data.is_label, options)
+    except DependentColumns as error:
+        *others, last = map(data.describe, error.columns)
+        raise ValueError(
+            f"{', '.join(others)} and {last} determine each other, so the entropy is -inf: "
+            "leave one of them out"
+        ) from None
+    return Local(found.local, None, found.name, found.variance, getattr(found, "bias", 0.0))

@@ -5,17 +5,21 @@ J = Γ(k) / Γ(k + 1 − order) · mean(((n − 1) V r^d) ** (1 − order)).
 """
 
 import math
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.entropy import entropy
-from fastknn.api.estimate import Estimate
-from fastknn.inputs import arguments
-from fastknn.jit.compiling import Floats
+from fastknn.api.driver import Local, Result, report
+from fastknn.api.pooling import Mean
+from fastknn.api.sample import read_sample
+from fastknn.estimators.classical.entropy import named_entropy
+from fastknn.inputs.arguments import real_number
+from fastknn.inputs.data import Data, read_numbers
+from fastknn.inputs.options import Options, entropy_options
 from fastknn.numerics.special import digamma
+from fastknn.rows.diagnosis import Draws
 
 _AS_SHANNON = 1e-8  # this near order 1, the limit is more exact than the formula
 
@@ -24,6 +28,8 @@ def renyi_entropy(
     x: ArrayLike,
     alpha: float,
     *,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     p: float = np.inf,
     period: Any = None,
@@ -55,22 +61,20 @@ def renyi_entropy(
     >>> round(renyi_entropy(x, 2), 1)  # log(4 pi) / 2
     1.3
     """
-    power, unit = 1 - _check_order(alpha, "alpha", k), arguments.nats_per_unit(base)
-    shared = {"ties": ties, "nan_policy": nan_policy, "rng": rng, "workers": workers}
-    shannon = _shannon(x, k=k, p=p, period=period, rescale=rescale, **shared)
-    if abs(power) < _AS_SHANNON:
-        return _result(shannon, shannon.local / unit, full_output)
-    logs = _log_terms(shannon, power, k)
-    largest = np.nanmax(logs, axis=-1, keepdims=True)  # taken out, so that no term overflows
-    terms = np.exp(logs - largest)
-    mean = np.nanmean(terms, axis=-1, keepdims=True)
-    return _result(shannon, (largest + np.log(mean) + terms / mean - 1) / power / unit, full_output)
+    data = read_numbers(x, "x", period, weights)
+    options = entropy_options(
+        len(data.is_label), k, "kl", p, None, period, rescale, base, ties, nan_policy, thin, rng
+    )
+    measure = partial(_estimate, options, 1 - _check_order(alpha, "alpha", options.k), True)
+    return report(measure, [data], options, workers, full_output)
 
 
 def tsallis_entropy(
     x: ArrayLike,
     q: float,
     *,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     p: float = np.inf,
     period: Any = None,
@@ -101,41 +105,42 @@ def tsallis_entropy(
     >>> round(tsallis_entropy(x, 2), 1)  # 1 - 1 / sqrt(4 pi)
     0.7
     """
-    power = 1 - _check_order(q, "q", k)
-    shared = {"ties": ties, "nan_policy": nan_policy, "rng": rng, "workers": workers}
-    shannon = _shannon(x, k=k, p=p, period=period, rescale=rescale, **shared)
-    if abs(power) < _AS_SHANNON:
-        return _result(shannon, shannon.local, full_output)
-    return _result(shannon, np.expm1(_log_terms(shannon, power, k)) / power, full_output)
+    data = read_numbers(x, "x", period, weights)
+    options = entropy_options(
+        len(data.is_label), k, "kl", p, None, period, rescale, None, ties, nan_policy, thin, rng
+    )
+    measure = partial(_estimate, options, 1 - _check_order(q, "q", options.k), False)
+    return report(measure, [data], options, workers, full_output)
 
 
-def _check_order(order: Any, name: str, k: Any) -> float:
-    if not 0 <= arguments.real_number(order, name) < arguments.whole_number(k, "k") + 1:
+def _check_order(order: Any, name: str, k: int) -> float:
+    if not 0 <= real_number(order, name) < k + 1:
         raise ValueError(f"{name} must be at least 0 and less than k + 1 = {k + 1}, not {order!r}")
     return float(order)
 
 
-def _shannon(x: ArrayLike, **settings: Any) -> Estimate:
-    estimate: Estimate = entropy(x, method="kl", full_output=True, **settings)
-    if np.isinf(estimate.local).any():
-        raise ValueError("x has more than k equal rows, which ties='keep' puts at no distance")
-    return estimate
+def _estimate(options: Options, power: float, is_renyi: bool, data: Data) -> Result:
+    is_shannon, k = abs(power) < _AS_SHANNON, options.k
 
+    def log_terms(draws: Draws, within: Options) -> Local:
+        """The log of each row's estimate of J."""
+        local, value = named_entropy(True, draws, within)
+        if len(local) and value == -np.inf:
+            raise ValueError("x has more than k equal rows, which ties='keep' puts at no distance")
+        if is_shannon or not len(local):
+            return Local(local)
+        log_volumes = local - digamma(len(local)) + digamma(k) + np.log(len(local) - 1)
+        return Local(math.lgamma(k) - math.lgamma(k + power) + power * log_volumes)
 
-def _log_terms(shannon: Estimate, power: float, k: int) -> Floats:
-    """The log of each row's estimate of J."""
-    n = np.asarray(shannon.n)[..., None]
-    log_volumes = shannon.local - np.vectorize(digamma)(n) + digamma(k) + np.log(n - 1)
-    return math.lgamma(k) - math.lgamma(k + power) + power * log_volumes
-
-
-def _result(shannon: Estimate, local: Floats, full_output: bool) -> Any:
-    value = np.nanmean(local, axis=-1)
-    if not full_output:
-        return value if value.ndim else float(value)
-    # Scaling Shannon's error keeps its allowance for copied rows.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        stderr = shannon.stderr * np.nanstd(local, axis=-1) / np.nanstd(shannon.local, axis=-1)
-    if not value.ndim:
-        value, stderr = float(value), float(stderr)
-    return replace(shannon, value=value, stderr=stderr, local=local)
+    sample, parts = read_sample(data, options, log_terms)
+    if is_shannon:
+        return Result.of(sample, parts)
+    if not is_renyi:
+        return Result(
+            sample, parts, sample.pooling.mean([np.expm1(p.values) / power for p in parts])
+        )
+    largest = max(part.values.max() for part in parts)  # taken out, so that no term overflows
+    terms = sample.pooling.mean([np.exp(part.values - largest) for part in parts])
+    value, slope = float(largest + math.log(terms.value)) / power, 1 / (terms.value * power)
+    mean = Mean(value, value + slope * (terms.local - terms.value), slope * terms.shares())
+    return Result(sample, parts, mean)

@@ -1,16 +1,19 @@
 """Mutual information, and the measures that are sums of it."""
 
-import warnings
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.named_information import estimate_frames
-from fastknn.api.prepared import Data, Prepared, information, read_variables
-from fastknn.api.reporting import LOWER_BOUND, broadcast, report
-from fastknn.estimators.classical.result import Information
-from fastknn.inputs import arguments
+from fastknn.api.driver import batch_shape, broadcast, report
+from fastknn.api.named import information_frames
+from fastknn.api.prepared import Subsample, estimate_information
+from fastknn.estimators.classical.result import Information, total
+from fastknn.estimators.variables import information
+from fastknn.inputs.arguments import check_workers
+from fastknn.inputs.data import Data, read_variables
 from fastknn.inputs.options import AUTO, Options, information_options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import threads
@@ -24,6 +27,8 @@ def mutual_information(
     y: ArrayLike,
     *,
     given: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     method: str = "auto",
     period: Any = None,
@@ -47,6 +52,12 @@ def mutual_information(
         Rows are samples, paired by position. Leading axes are a batch, and broadcast.
     given : array_like, optional
         The variable Z to condition on.
+    weights : array_like, shape (n,), optional
+        One number for each row, not negative, as from importance sampling. Their scale does not
+        matter.
+    thin : int, optional
+        The rows between independent draws of a series. The default method finds it from the rows;
+        for a named method it is 1.
     k : int
         Which neighbour's distance to use.
     method : {"auto", "ksg", "ksg2", "clipped", "kl"}
@@ -60,7 +71,7 @@ def mutual_information(
     rescale : bool, optional
         For a named method: search with every column at unit standard deviation. On by default.
     theiler : int
-        Rows i and j with ``abs(i - j) <= theiler`` are not neighbours. For time series.
+        Rows i and j with ``abs(i - j) <= theiler`` are not neighbours.
     base : float, optional
         The base of the logarithm. By default e, for nats.
     ties : {"spread", "keep", "raise"}
@@ -69,7 +80,7 @@ def mutual_information(
     nan_policy : {"raise", "omit"}
         ``"omit"`` leaves out the rows with a missing value in any variable.
     rng : int or numpy.random.Generator, optional
-        For spreading ties. By default, the same call gives the same bits.
+        For spreading ties and drawing by weight. By default, the same call gives the same bits.
     workers : int, optional
         The most threads to use. By default, Numba's thread count.
     full_output : bool
@@ -84,7 +95,8 @@ def mutual_information(
     Warns
     -----
     UserWarning
-        If the value nears the most that the rows can show, so that it is only a lower bound.
+        If the value nears the most that the rows can show, so that it is only a lower bound;
+        or if the rows are a series that does not settle.
 
     References
     ----------
@@ -97,40 +109,35 @@ def mutual_information(
     >>> round(mutual_information(x, x + noise, base=2), 1)
     0.5
     """
-    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, thin, rng)
     variables = {"x": x, "y": y} if given is None else {"x": x, "y": y, "given": given}
+    data = read_variables(variables, period, weights)
+    known = None if full_output else _frames_in_parallel(data, options, workers)
+    measure = partial(estimate_information, shared_information, options)
+    return report(measure, [data], options, workers, full_output, known=known)
 
-    def formula(sample: Prepared) -> Information:
-        condition = [] if given is None else sample.variables[2]
-        return information(sample.variables[:2], condition, options, sample.copies)
 
-    data = read_variables(variables, period)
-    is_batch = any(table.values.ndim > 2 for table in data.tables)
-    values = _frames_in_parallel(data, options, workers) if is_batch and not full_output else None
-    if values is not None:
-        return values / options.unit
-    return report(data, formula, options, base, nan_policy, workers, full_output)
+def shared_information(part: Subsample) -> Information:
+    """Between the first two variables, given any others."""
+    x, y, *given = part.variables
+    return information([x, y], [column for z in given for column in z], part.options)
 
 
 def _frames_in_parallel(data: Data, options: Options, workers: Any) -> Floats | None:
-    """None if the frames are better taken one by one, or if one needs an error or rows left out."""
-    n = data.tables[0].values.shape[-2]
-    if options.method == AUTO or any(data.is_label) or n > _LARGEST_FRAME:
+    """None if the frames are better taken one by one."""
+    if options.method == AUTO or any(data.is_label) or data.weights:
         return None
-    joined = np.concatenate([table.values for table in broadcast(data.tables)], axis=-1)
+    shape, n = batch_shape([data]), data.tables[0].values.shape[-2]
+    if math.prod(shape) < _LEAST_FRAMES or n > _LARGEST_FRAME:
+        return None
+    joined = np.concatenate([broadcast(table, shape).values for table in data.tables], axis=-1)
     frames = np.ascontiguousarray(joined).reshape(-1, *joined.shape[-2:])
-    if len(frames) < _LEAST_FRAMES or np.isnan(frames).any():
-        return None
-    edges = np.array([0, *(span.stop for span in data.spans()[:2])])
-    results = np.empty((len(frames), 2))
-    with threads(arguments.check_workers(workers)):
-        estimate_frames(0, len(frames), frames, edges, data.period, options, results)
-    values, lower_bounds = results.T
-    if np.isnan(values).any():
-        return None
-    if lower_bounds.any():
-        warnings.warn(LOWER_BOUND, stacklevel=3)
-    return values.reshape(joined.shape[:-2])
+    edges, values = np.array([0, *(span.stop for span in data.spans()[:2])]), np.empty(len(frames))
+    with threads(check_workers(workers)):
+        information_frames(
+            0, len(frames), frames, edges, options._replace(period=data.period), values
+        )
+    return values
 
 
 def interaction_information(
@@ -138,6 +145,8 @@ def interaction_information(
     x2: ArrayLike,
     y: ArrayLike,
     *,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     method: str = "auto",
     period: Any = None,
@@ -163,12 +172,12 @@ def interaction_information(
     >>> round(interaction_information(a, b, a ^ b, base=2), 2)
     -1.0
     """
-    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, thin, rng)
 
-    def formula(sample: Prepared) -> Information:
-        first, second, target = sample.variables
-        one, other, both = parts = [
-            information([inputs, target], [], options, sample.copies)
+    def formula(part: Subsample) -> Information:
+        first, second, target = part.variables
+        one, other, both = [
+            information([inputs, target], [], part.options)
             for inputs in (first, second, first + second)
         ]
         if np.isinf(both.local[0]) and np.isinf(one.local[0]) != np.isinf(other.local[0]):
@@ -176,15 +185,19 @@ def interaction_information(
             return other if np.isinf(one.local[0]) else one
         if np.isinf(one.local[0]):
             return one
-        return Information(one.local + other.local - both.local, any(p.lower_bound for p in parts))
+        return total([one, other, both._replace(local=-both.local)])
 
-    data = read_variables({"x1": x1, "x2": x2, "y": y}, period)
-    return report(data, formula, options, base, nan_policy, workers, full_output)
+    data = read_variables({"x1": x1, "x2": x2, "y": y}, period, weights)
+    return report(
+        partial(estimate_information, formula, options), [data], options, workers, full_output
+    )
 
 
 def total_correlation(
     x: ArrayLike,
     *,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     method: str = "auto",
     period: Any = None,
@@ -212,11 +225,13 @@ def total_correlation(
     >>> round(total_correlation(x), 1)  # log(6) / 2
     0.9
     """
-    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, thin, rng)
 
-    def formula(sample: Prepared) -> Information:
-        blocks = [[column] for column in sample.variables[0]]
-        return information(blocks, [], options, sample.copies)
+    def formula(part: Subsample) -> Information:
+        blocks = [[column] for column in part.variables[0]]
+        return information(blocks, [], part.options)
 
-    data = read_variables({"x": x}, period)
-    return report(data, formula, options, base, nan_policy, workers, full_output)
+    data = read_variables({"x": x}, period, weights)
+    return report(
+        partial(estimate_information, formula, options), [data], options, workers, full_output
+    )

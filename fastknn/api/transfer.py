@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.api.prepared import Data, Prepared, information, read_variables
-from fastknn.api.reporting import report
+from fastknn.api.driver import Result, report
+from fastknn.api.prepared import Subsample, estimate_information
 from fastknn.estimators.classical.result import Information
+from fastknn.estimators.variables import information
 from fastknn.inputs.arguments import whole_number
+from fastknn.inputs.data import Data, read_variables
 from fastknn.inputs.faults import check_sample, raise_fault
 from fastknn.inputs.options import AUTO, Options, information_options
 from fastknn.inputs.tables import Table
@@ -24,6 +26,8 @@ def transfer_entropy(
     lag: int = 1,
     history: int = 1,
     source_history: int = 1,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     method: str = "auto",
     period: Any = None,
@@ -67,11 +71,11 @@ def transfer_entropy(
     >>> round(transfer_entropy(source, np.roll(source, 1) + noise, base=2), 1)
     0.5
     """
-    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, thin, rng)
     lag, history = whole_number(lag, "lag"), whole_number(history, "history")
     source_history = whole_number(source_history, "source_history")
     series = {"source": source, "target": target} | ({} if given is None else {"given": given})
-    data = read_variables(series, period)
+    data = read_variables(series, period, weights)
     window = max(history, lag + source_history - 1)
     n, least = data.tables[0].values.shape[-2], window + options.k + 1 + 2 * options.theiler
     if n < least:
@@ -79,24 +83,26 @@ def transfer_entropy(
     delays = [(1, 0)] + [(0, lag + step) for step in range(source_history)]
     delays += [(which, 1 + step) for which in range(1, len(series)) for step in range(history)]
 
-    def embed(frame: Data) -> Data:
-        return _delayed(_checked(frame, options, nan_policy == "omit"), delays, window)
-
-    def formula(sample: Prepared) -> Information:
-        now, *past = sample.variables
+    def formula(part: Subsample) -> Information:
+        now, *past = part.variables
         blocks = [list(chain(*past[:source_history])), now]
-        return information(blocks, list(chain(*past[source_history:])), scaled, sample.copies)
+        return information(blocks, list(chain(*past[source_history:])), part.options)
 
-    scaled = options._replace(rescale=options.method == AUTO)
-    return report(data, formula, scaled, base, nan_policy, workers, full_output, derive=embed)
+    def measure(frame: Data) -> Result:
+        embedded = _delayed(_checked(frame, options), delays, window)
+        return estimate_information(
+            formula, options._replace(rescale=options.method == AUTO), embedded
+        )
+
+    return report(measure, [data], options, workers, full_output, lead=window)
 
 
-def _checked(data: Data, options: Options, omit: bool) -> Data:
+def _checked(data: Data, options: Options) -> Data:
     """Check and scale each whole series, so that its delayed copies share one scale."""
     tables, periods = [], data.period.copy()
     for table, columns in zip(data.tables, data.spans(), strict=True):
         known = table.values.copy()
-        known = take_rows(known, complete_rows(known)) if omit else known
+        known = take_rows(known, complete_rows(known)) if options.omit else known
         raise_fault(check_sample(known, options.k + 1), table)
         if options.rescale and options.method != AUTO:
             scales = deviations(known, periods[columns])
@@ -104,7 +110,7 @@ def _checked(data: Data, options: Options, omit: bool) -> Data:
             if len(periods):
                 periods[columns] /= scales
         tables.append(table)
-    return Data(tables, data.is_label, periods)
+    return Data(tables, data.is_label, periods, data.weights)
 
 
 def _delayed(data: Data, delays: list[tuple[int, int]], window: int) -> Data:
@@ -116,4 +122,4 @@ def _delayed(data: Data, delays: list[tuple[int, int]], window: int) -> Data:
         tables.append(Table(rows, f"{argument} at lag {delay}" if delay else argument, names))
         is_label += data.is_label[spans[which]]
         periods.append(data.period[spans[which]])
-    return Data(tables, is_label, np.concatenate(periods))
+    return Data(tables, is_label, np.concatenate(periods), data.take(slice(window, None)).weights)

@@ -4,23 +4,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastknn.api.named_entropy import check
 from fastknn.distributed.tasks import Later, each, fetch, later
+from fastknn.inputs.data import check_weights
 from fastknn.inputs.faults import INFINITE, MISSING, TOO_FEW_ROWS, Fault, no_fault, raise_fault
 from fastknn.inputs.options import KEEP, Options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics import arrays
+from fastknn.rows.selection import check, select_rows
 
 _ITEMS_PER_PART = 2**23
 _PARTS_FOR_SPEED = 16  # more are made only to keep them small
 
 
 class Sample(NamedTuple):
-    """With `weighted`, the rows are distinct, and a last column counts the copies of each."""
+    """Its blocks may have one more column than `d`, for weights or row numbers."""
 
     blocks: list[Later]
-    weighted: bool
     sizes: Integers
     low: Floats
     high: Floats
@@ -36,6 +36,11 @@ class Sample(NamedTuple):
         return len(self.low)
 
     @property
+    def firsts(self) -> list[int]:
+        """The number of each block's first row."""
+        return (self.sizes.cumsum() - self.sizes).tolist()
+
+    @property
     def parts(self) -> int:
         """Into how many pieces to deal it: a power of two."""
         wanted = max(min(len(self.blocks), _PARTS_FOR_SPEED), self.n * self.d // _ITEMS_PER_PART, 2)
@@ -43,38 +48,51 @@ class Sample(NamedTuple):
 
 
 class _Survey(NamedTuple):
-    given: int
+    missing: int  # rows that were left out
+    unweighted: int
     size: int
     fault: Fault
     limits: Floats  # two rows, or none if the block is empty
     pilot: Floats
 
 
-def read_sample(x: Any, options: Options, omit: bool) -> tuple[Sample, Table, int]:
-    """The sample, a stand-in for it that words errors, and the number of rows left out."""
+def read_sample(x: Any, d: int, options: Options) -> tuple[Sample, Table, int, int]:
+    """The sample; a stand-in that words its errors; how many rows were missing, and of weight 0.
+
+    A column of `x` after the first d holds weights. Angles are not wrapped yet.
+    """
     raw = x.rechunk({1: -1}).to_delayed().ravel()
-    surveys = fetch(
-        [later(_check, b, seed=i, options=options, omit=omit) for i, b in enumerate(raw)]
-    )
-    n = sum(survey.size for survey in surveys)
-    missing = sum(survey.given for survey in surveys) - n
-    table = Table(np.broadcast_to(0.0, (n, x.shape[1])), "x")
+    surveys = fetch([later(_check, b, d=d, seed=i, options=options) for i, b in enumerate(raw)])
+    missing, unweighted, n = (sum(survey[field] for survey in surveys) for field in range(3))
+    table = Table(np.broadcast_to(0.0, (n, d)), "x")
     table = table.without_missing(table.values) if missing else table
+    if unweighted and not n + missing:
+        check_weights(np.zeros((1, 1)), "weights")
     if n <= options.k:
         raise_fault(Fault(TOO_FEW_ROWS, 0, options.k + 1), table)
     first_row = 0
-    for _, size, fault, _, _ in surveys:
+    for _, _, size, fault, _, _ in surveys:
         in_a_row = fault.code in (MISSING, INFINITE)
         raise_fault(fault._replace(value=fault.value + first_row) if in_a_row else fault, table)
         first_row += size
-    blocks = each(arrays.wrap, each(_as_floats, raw, omit=omit), period=options.period)
-    return _combine(blocks, surveys, False), table, missing
+    return (
+        _combine(each(_selected, raw, d=d, omit=options.omit), surveys),
+        table,
+        missing,
+        unweighted,
+    )
 
 
-def survey_sample(blocks: list[Later], d: int, weighted: bool) -> Sample:
+def wrapped(sample: Sample, period: Floats) -> Sample:
+    if not len(period):
+        return sample
+    return survey_sample(each(_wrapped, sample.blocks, period=period), sample.d)
+
+
+def survey_sample(blocks: list[Later], d: int) -> Sample:
     """The sample that checked blocks make up."""
     surveys = [later(_survey, block, d=d, seed=i) for i, block in enumerate(blocks)]
-    return _combine(blocks, fetch(surveys), weighted)
+    return _combine(blocks, fetch(surveys))
 
 
 def deviations(sample: Sample, period: Floats) -> Floats:
@@ -90,9 +108,8 @@ def deviations(sample: Sample, period: Floats) -> Floats:
 
 
 def divide(sample: Sample, scales: Floats) -> Sample:
-    with_counts = np.append(scales, [1.0] * sample.weighted)
     return sample._replace(
-        blocks=each(arrays.divide_columns, sample.blocks, scales=with_counts),
+        blocks=each(_divided, sample.blocks, scales=scales),
         low=sample.low / scales,
         high=sample.high / scales,
         pilot=sample.pilot / scales,
@@ -109,16 +126,28 @@ def _inside(block: Floats, box: Floats, period: Floats) -> Floats:
     return block[arrays.rows_inside(block, box, period)]
 
 
-def _as_floats(block: Any, omit: bool) -> Floats:
+def _divided(block: Floats, scales: Floats) -> Floats:
+    return arrays.divide_columns(block, np.append(scales, np.ones(block.shape[1] - len(scales))))
+
+
+def _wrapped(block: Floats, period: Floats) -> Floats:
+    return arrays.wrap(block, np.append(period, np.full(block.shape[1] - len(period), np.inf)))
+
+
+def _selected(block: Any, d: int, omit: bool) -> Floats:
     x = as_table(block, "x").values if len(block) else np.empty(block.shape)
-    return arrays.take_rows(x, arrays.complete_rows(x)) if omit else x
+    return select_rows(x, x[:, d:].flatten(), omit)[0]
 
 
-def _check(block: Any, seed: int, options: Options, omit: bool) -> _Survey:
-    x = _as_floats(block, omit)
-    fault = check(x, options._replace(k=0, ties=KEEP)) if len(x) else no_fault()
-    survey = _survey(arrays.wrap(x, options.period), x.shape[1], seed)
-    return survey._replace(given=len(block), fault=fault)
+def _check(block: Any, d: int, seed: int, options: Options) -> _Survey:
+    weights = np.asarray(block[:, d:], np.float64)
+    if weights.size:
+        check_weights(np.r_[weights, [[1.0]]], "a chunk of weights")  # a chunk may be all zero
+    x, unweighted = _selected(block, d, options.omit), int(np.sum(weights == 0))
+    rows = np.ascontiguousarray(x[:, :d])
+    fault = check(rows, options._replace(k=0, ties=KEEP)) if len(x) else no_fault()
+    missing = len(block) - len(x) - unweighted
+    return _survey(x, d, seed)._replace(missing=missing, unweighted=unweighted, fault=fault)
 
 
 def _survey(block: Floats, d: int, seed: int) -> _Survey:
@@ -126,14 +155,13 @@ def _survey(block: Floats, d: int, seed: int) -> _Survey:
     limits = np.array(arrays.ranges(block)) if n else block
     # Enough for some hundreds a part, and never more than a small share.
     drawn = np.random.default_rng(seed).choice(n, min(512 + n // 4096, (n + 31) // 32))
-    return _Survey(n, n, no_fault(), limits[:, :d], block[drawn, :d])
+    return _Survey(0, 0, n, no_fault(), limits[:, :d], block[drawn, :d])
 
 
-def _combine(blocks: list[Later], surveys: list[_Survey], weighted: bool) -> Sample:
+def _combine(blocks: list[Later], surveys: list[_Survey]) -> Sample:
     limits = np.concatenate([survey.limits for survey in surveys])
     return Sample(
         blocks,
-        weighted,
         np.array([survey.size for survey in surveys]),
         limits.min(axis=0),
         limits.max(axis=0),

@@ -1,29 +1,33 @@
 """The named entropy estimators, on a Dask array."""
 
+import math
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from fastknn.api.estimate import Estimate, row_notes
-from fastknn.api.named_entropy import rescaled
-from fastknn.distributed.blocks import Sample, deviations, divide, read_sample, trim
+from fastknn.api.estimate import Estimate
+from fastknn.api.sample import row_notes, spread_note
+from fastknn.distributed.blocks import Sample, deviations, divide, read_sample, trim, wrapped
 from fastknn.distributed.search import Part, search_parts, settle
-from fastknn.distributed.tasks import each, fetch, later
+from fastknn.distributed.tasks import Later, each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
+from fastknn.distributed.weights import weighted_mean
+from fastknn.estimators.classical.entropy import rescaled
 from fastknn.estimators.classical.radii import some_radii_to_entropy
-from fastknn.estimators.classical.weights import log_mean_counts
 from fastknn.inputs import arguments
-from fastknn.inputs.faults import ALL_TRIMMED, INSEPARABLE, Fault, raise_fault
+from fastknn.inputs.faults import ALL_TRIMMED, INSEPARABLE, TOO_FEW_DRAWS, Fault, raise_fault
 from fastknn.inputs.options import RAISE, SPREAD, TRIMMED, Options, entropy_options
-from fastknn.inputs.tables import as_table
+from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
-from fastknn.rows.ties import repeats_matter
+from fastknn.rows.diagnosis import repeats_matter
 
 
 def entropy(
     x: Any,
     *,
+    weights: Any = None,
     k: int = 4,
     method: str = "clipped",
     p: float = np.inf,
@@ -47,6 +51,7 @@ def entropy(
     x : dask.array.Array, shape (n,) or (n, d)
         Rows are samples. The lengths of its chunks may be unknown. It is read more than once, so
         persist it if it is costly to compute.
+    weights : dask.array.Array, shape (n,), optional
     method : {"clipped", "kl"}
     full_output : bool
         Return an `Estimate`. Its `local` is empty, as it would be as long as the sample.
@@ -61,97 +66,102 @@ def entropy(
     >>> round(entropy(4 * x, base=2), 1)
     4.0
     """
-    x = _as_rows(x)
+    x = _as_rows(x, "x")
     arguments.one_of(method, "method", ("clipped", "kl"))
+    d, weighted = x.shape[1], weights is not None
     options = entropy_options(
-        x.shape[1], k, method, p, bounds, period, rescale, base, ties, nan_policy, None, rng
+        d, k, method, p, bounds, period, rescale, base, ties, nan_policy, None, rng
     )
-    omit = options.omit
-    unit = options.unit
+    if weighted:
+        weights = _as_rows(weights, "weights")
+        if weights.shape[1] > 1 or abs(weights.shape[0] - x.shape[0]) > 0:  # either may be unknown
+            raise ValueError(
+                f"weights must be one number for each row, not of shape {weights.shape}"
+            )
+        x = da.concatenate([x, weights], axis=1, allow_unknown_chunksizes=True)
 
-    sample, table, missing = read_sample(x, options, omit)
-    n, spread, wary = sample.n, list[int](), options.ties == SPREAD
+    sample, table, missing, unweighted = read_sample(x, d, options)
+    n, spread, value = sample.n, list[int](), -np.inf
     if options.ties == RAISE:
         refuse_ties(sample, table)
     # As on one machine, the sample is tried as it is before any column is sorted.
-    value, stderr, used = _estimate(sample, n, options, wary)
-    if wary and value == -np.inf:
-        sample, spread = untie(sample, options, table)
-        value, stderr, used = _estimate(sample, n, options, False)
-    if not used or wary and value == -np.inf:
-        raise_fault(Fault(INSEPARABLE if used else ALL_TRIMMED, 0, 0.0), table)
+    if options.ties != SPREAD or not weighted:
+        value, squares, used = _estimate(sample, weighted, options, table, options.ties == SPREAD)
+    if options.ties == SPREAD and value == -np.inf:
+        sample, spread = untie(sample, weighted, options, table)
+        value, squares, used = _estimate(sample, weighted or sample.n < n, options, table, False)
+        if value == -np.inf:
+            raise_fault(Fault(INSEPARABLE, 0, 0.0), table)
     if not full_output:
-        return value / unit
-    notes = row_notes(missing, n - sample.n)
-    notes += [f"spread the ties in {table._replace(argument='x').describe(j)}" for j in spread]
-    return Estimate(value / unit, stderr / abs(unit), np.empty(0), method, used, tuple(notes))
+        return value / options.unit
+    used += n - sample.n
+    stderr = math.sqrt(squares * used / (used - 1)) / abs(options.unit)
+    notes = row_notes(missing, unweighted, n - sample.n)
+    notes += [spread_note(table._replace(argument="x").describe(j)) for j in spread]
+    return Estimate(value / options.unit, stderr, np.empty(0), method, used, tuple(notes))
 
 
-def _as_rows(x: Any) -> Any:
+def _as_rows(x: Any, name: str) -> Any:
     if not isinstance(x, da.Array):
         raise TypeError(
-            f"x must be a Dask array, not a {type(x).__name__}: use dask.array.from_array, "
+            f"{name} must be a Dask array, not a {type(x).__name__}: use dask.array.from_array, "
             "or a Dask data frame's to_dask_array"
         )
     if x.ndim not in (1, 2) or x.ndim == 2 and not x.shape[1] > 0:
-        raise ValueError(f"x must have the shape (n,) or (n, d) with d known, not {x.shape}")
-    as_table(np.zeros(1, x.dtype), "x")  # refuses text and the like before any work
+        raise ValueError(f"{name} must have the shape (n,) or (n, d) with d known, not {x.shape}")
+    as_table(np.zeros(1, x.dtype), name)  # refuses text and the like before any work
     return x[:, None] if x.ndim == 1 else x
 
 
-def _estimate(sample: Sample, rows: int, options: Options, wary: bool) -> tuple[float, float, int]:
-    """The value, its standard error and the rows used; -inf if `wary` and the sample looks tied.
+def _estimate(
+    sample: Sample, weighted: bool, options: Options, table: Table, detect_ties: bool
+) -> tuple[float, float, int]:
+    """The value, the sum of the squares of the rows' shares in its error, and the rows used.
 
-    `rows` counts every copy.
+    With `detect_ties`, the value is -inf if the sample looks tied.
     """
+    sample = wrapped(sample, options.period)
+    if weighted:
+        local_values = partial(_local_values, options=options, table=table, detect_ties=False)
+        return *weighted_mean(sample, local_values, options.seed), sample.n
+    if not (local := _local_values(sample, options, table, detect_ties)):
+        return -np.inf, np.nan, 0
+    totals = later(sum, each(_totals, local))
+    (total, used), squares = fetch((totals, [later(_squares, part, totals) for part in local]))
+    return float(total / used), sum(squares), int(used)
+
+
+def _local_values(sample: Sample, options: Options, table: Table, detect_ties: bool) -> list[Later]:
+    """For each part, rows of any row number and a local value. None, if ties were detected."""
+    if sample.n <= options.k:
+        raise_fault(Fault(TOO_FEW_DRAWS, 0, sample.n), table)
     log_scale = 0.0
     if options.rescale:
         scales = deviations(sample, options.period)
         sample, (options, log_scale) = divide(sample, scales), rescaled(options, scales)
     parts, outlines = search_parts(sample, options)
-    if wary and repeats_matter(sum(outline.repeats for outline in outlines), sample.n):
-        return -np.inf, np.nan, rows
-    box, mean_count = np.array([sample.low, sample.high]), rows / sample.n
+    if detect_ties and repeats_matter(sum(outline.repeats for outline in outlines), sample.n):
+        return []
+    box = np.array([sample.low, sample.high])
     if options.support == TRIMMED:
         sample = trim(sample, box, options.period)
         if sample.n <= options.k:
-            return np.nan, np.nan, 0
+            raise_fault(Fault(ALL_TRIMMED, 0, 0.0), table)
         parts, outlines = search_parts(sample, options)
-    local = each(
-        _local_values,
-        settle(parts, outlines, options),
-        n=sample.n,
-        mean_count=mean_count,
-        options=options,
-        box=box,
-        offset=log_scale,
-    )
-    totals = later(sum, each(_totals, local))
-    (total, used), squares = fetch((totals, [later(_squares, part, totals) for part in local]))
-    stderr = np.sqrt(sum(squares) / (used * (used - 1))) if used > 1 else np.nan
-    return float(total / used), float(stderr), int(used)
+    settled = settle(parts, outlines, options)
+    return each(_entropies, settled, n=sample.n, options=options, box=box, offset=log_scale)
 
 
-def _local_values(
-    part: Part, n: int, mean_count: float, options: Options, box: Floats, offset: float
-) -> tuple[Floats, Floats]:
-    """Those of a part, and how many rows each stands for."""
-    local, counts = part.radii.copy(), part.counts
+def _entropies(part: Part, n: int, options: Options, box: Floats, offset: float) -> Floats:
+    local = part.radii.copy()
     some_radii_to_entropy(local, part.points, n, box, options, offset)
-    if len(counts):
-        among = part.neighbor_counts.astype(np.int64)
-        neighbors = np.arange(among.size).reshape(among.shape)
-        local -= log_mean_counts(counts.astype(np.int64), neighbors, among.ravel(), mean_count)
-    return local, counts if len(counts) else np.ones(len(local))
+    return np.column_stack([part.numbers, local] if len(part.numbers) else [local])
 
 
-def _totals(local: tuple[Floats, Floats]) -> Floats:
-    values, counts = local
-    return np.array([(values * counts).sum(), counts.sum()])
+def _totals(local: Floats) -> Floats:
+    return np.array([local.sum(), len(local)])
 
 
-def _squares(local: tuple[Floats, Floats], totals: Floats) -> float:
-    """Copies of a row vary together."""
-    values, counts = local
+def _squares(local: Floats, totals: Floats) -> float:
     with np.errstate(invalid="ignore"):  # ties='keep' may give -inf
-        return float(np.square(counts * (values - totals[0] / totals[1])).sum())
+        return float(np.square((local - totals[0] / totals[1]) / totals[1]).sum())

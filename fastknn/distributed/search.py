@@ -14,15 +14,14 @@ from fastknn.distributed.tasks import Later, each, fetch, keep, later
 from fastknn.inputs.options import Options
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.numerics.arrays import ranges
-from fastknn.rows.ties import count_repeats
+from fastknn.rows.diagnosis import count_repeats
 from fastknn.search.index import build_index, choose_metric, kth_distances, neighbors_among
 
 
 class Part(NamedTuple):
     points: Floats
-    counts: Floats  # of each point's copies; empty without weights
+    numbers: Floats  # of the points' rows, if the sample has them in a last column
     radii: Floats  # too large where a cube crosses the border, until they are settled
-    neighbor_counts: Floats  # (points, k), once settled, with weights
 
 
 class Outline(NamedTuple):
@@ -42,7 +41,6 @@ class _Answer(NamedTuple):
 
     rows: Integers  # among those at the border
     distances: Floats
-    counts: Floats  # without weights, it has no columns
 
 
 def search_parts(sample: Sample, options: Options) -> tuple[list[Later], list[Outline]]:
@@ -76,14 +74,14 @@ def settle(parts: list[Later], outlines: list[Outline], options: Options) -> lis
 
 
 def _search(rows: Floats, d: int, options: Options) -> Part:
-    x, weighted = np.ascontiguousarray(rows[:, :d]), rows.shape[1] > d
-    counts, radii = rows[:, d:].ravel(), np.full(len(x), np.inf)
+    x, numbered = np.ascontiguousarray(rows[:, :d]), rows.shape[1] > d
+    numbers, radii = rows[:, d:].ravel(), np.full(len(x), np.inf)
     if len(x) > options.k:
         metric = choose_metric(x, options.p, options.period, 0)
-        index = build_index(x, metric, weighted)
+        index = build_index(x, metric, numbered)
         x, radii = index.points[: index.size], kth_distances(index, options.k, metric)
-        counts = counts[index.rows[: index.size]] if weighted else counts
-    return Part(x, counts, radii, np.empty((0, 0)))
+        numbers = numbers[index.rows[: index.size]] if numbered else numbers
+    return Part(x, numbers, radii)
 
 
 def _outline(part: Part) -> Outline | None:
@@ -94,8 +92,8 @@ def _outline(part: Part) -> Outline | None:
 
 
 def _border(part: Part, box: Floats) -> _Question:
-    """The rows whose cubes leave the box; with weights all, since each needs its neighbours."""
-    rows = np.flatnonzero((_depths(part.points, box) < part.radii) | bool(len(part.counts)))
+    """The rows whose cubes leave the box."""
+    rows = np.flatnonzero(_depths(part.points, box) < part.radii)
     return _Question(rows, part.points[rows], part.radii[rows])
 
 
@@ -113,29 +111,22 @@ def _answer(part: Part, *questions: _Question, options: Options) -> list[_Answer
     """For each question, the rows to which this part has anything nearer than their radii."""
     x, queries = part.points, np.concatenate([question.points for question in questions])
     metric = choose_metric(x, options.p, options.period, 0)
-    distances, neighbors = neighbors_among(x, queries, min(options.k + 1, len(x)), metric, True)
-    counts = part.counts[neighbors if len(part.counts) else neighbors[:, :0]]
+    distances = neighbors_among(x, queries, min(options.k + 1, len(x)), metric, True)[0]
     answers, first = [], 0
     for rows, _, radii in questions:
         nearer = np.flatnonzero(distances[first : first + len(rows), 0] < radii)
-        answers.append(_Answer(rows[nearer], distances[first + nearer], counts[first + nearer]))
+        answers.append(_Answer(rows[nearer], distances[first + nearer]))
         first += len(rows)
     return answers
 
 
 def _merge(part: Part, border: _Question, *answers: _Answer, k: int) -> Part:
-    weighted = len(part.counts) > 0
     best = np.full((len(border.rows), k + 1), np.inf)
-    counts = np.zeros((len(border.rows), (k + 1) * weighted))
-    for rows, distances, their_counts in answers:
-        both = np.hstack([best[rows], distances])
-        order = both.argsort(axis=1)[:, : k + 1]
-        best[rows] = np.take_along_axis(both, order, 1)
-        if weighted:
-            counts[rows] = np.take_along_axis(np.hstack([counts[rows], their_counts]), order, 1)
+    for rows, distances in answers:
+        best[rows] = np.sort(np.hstack([best[rows], distances]))[:, : k + 1]
     radii = part.radii.copy()
     radii[border.rows] = np.minimum(best[:, k], border.radii)
-    return part._replace(radii=radii, neighbor_counts=counts[:, 1:])
+    return part._replace(radii=radii)
 
 
 @kernel

@@ -8,7 +8,6 @@ import numpy as np
 from fastknn.distributed.blocks import Sample
 from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.rows.rounding import is_regular
 from fastknn.rows.tallies import Tally, merge_noise
 
 _BESIDE = 2  # the rules for ties look this many values to either side of a tied one
@@ -19,7 +18,6 @@ _ENOUGH_TO_JUDGE = 2**14  # values
 class ColumnTally(NamedTuple):
     distinct: int
     commonest: float
-    is_regular: bool
     slices: list[Later]  # of rows (value, count); long ones lack the values far from any tie
 
     def whole(self) -> Later:
@@ -41,8 +39,8 @@ def tally_columns(sample: Sample) -> list[ColumnTally]:
     kept = keep(pending)
     verdicts = fetch([verdict for _, verdict in kept])
     return [
-        ColumnTally(distinct, commonest, regular, slices)
-        for (slices, _), (distinct, commonest, regular) in zip(kept, verdicts, strict=True)
+        ColumnTally(distinct, commonest, slices)
+        for (slices, _), (distinct, commonest) in zip(kept, verdicts, strict=True)
     ]
 
 
@@ -82,9 +80,9 @@ def _join(slices: list[Floats]) -> Tally:
     return Tally(values[:size], counts[:size])
 
 
-def _judge(heads: list[Floats], summaries: list[Any]) -> tuple[int, float, bool]:
-    """The first three fields of a `ColumnTally`."""
-    values, counts = _join(heads)
+def _judge(heads: list[Floats], summaries: list[Any]) -> tuple[int, float]:
+    """The first two fields of a `ColumnTally`."""
+    values = _join(heads).values
     merged_as_noise = sum(map(len, heads)) - len(values)
     distinct = sum(size for size, _, _ in summaries) - merged_as_noise
-    return distinct, max(summaries, key=lambda summary: summary[1])[2], is_regular(values, counts)
+    return distinct, max(summaries, key=lambda summary: summary[1])[2]

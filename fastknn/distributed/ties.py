@@ -1,31 +1,31 @@
-"""The steps of `samples.ties.untie`, on a sample in blocks."""
+"""The steps of `rows.diagnosis.diagnose`, on a sample in blocks."""
 
-import math
 from functools import partial
 
 import numpy as np
 
-from fastknn.distributed.blocks import Sample, survey_sample
-from fastknn.distributed.tallies import ColumnTally, tally_columns
-from fastknn.distributed.tasks import Later, each, fetch, keep, later, shuffle
-from fastknn.inputs.faults import CONSTANT, POINT_MASS, TIED, TOO_FEW_DISTINCT, Fault, raise_fault
+from fastknn.distributed.blocks import Sample, survey_sample, wrapped
+from fastknn.distributed.tallies import tally_columns
+from fastknn.distributed.tasks import each, fetch, keep, later, shuffle
+from fastknn.inputs.faults import POINT_MASS, TIED, Fault, raise_fault
 from fastknn.inputs.options import Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.numerics.arrays import wrap
-from fastknn.rows.copies import (
-    cells_show_copies,
-    may_be_copies,
-    one_column_shows_copies,
-    other_columns_show_copies,
-)
+from fastknn.rows.copies import find_copies
+from fastknn.rows.diagnosis import infinite_density
 from fastknn.rows.grouping import group_rows
-from fastknn.rows.rounding import MOST_POINT_MASSES, point_mass, spread_rows, tied_cells
-from fastknn.rows.tallies import Tally
-from fastknn.rows.ties import heavy_row
+from fastknn.rows.rounding import (
+    MOST_POINT_MASSES,
+    least_dominant_count,
+    random_stream,
+    spread_rows,
+    tied_cells,
+)
+from fastknn.rows.tallies import Tally, tally
 
 _PRIME = 2**31 - 1
 _ENOUGH_ROWS = 1000
+_WEIGHT, _COUNT, _FIRST = -3, -2, -1  # the last columns, while copies are merged
 
 
 def refuse_ties(sample: Sample, table: Table) -> None:
@@ -34,106 +34,109 @@ def refuse_ties(sample: Sample, table: Table) -> None:
             raise_fault(Fault(TIED, column, counted.commonest), table)
 
 
-def untie(sample: Sample, options: Options, table: Table) -> tuple[Sample, list[int]]:
-    """Merge copied rows and spread rounded values; refuse point masses. Also, what was spread."""
+def untie(
+    sample: Sample, weighted: bool, options: Options, table: Table
+) -> tuple[Sample, list[int]]:
+    """Merge copied rows and spread rounded values; refuse point masses. Also, what was spread.
+
+    The sample is the same as on one machine, in the same order, with any weights in a last column.
+    """
     tallies = tally_columns(sample)
-    for column, counted in enumerate(tallies):
-        if counted.distinct == 1:
-            raise_fault(Fault(CONSTANT, column, counted.commonest), table)
-    finest = int(np.argmax([counted.distinct for counted in tallies]))
-    if (distinct := _merge_copies(sample, finest, tallies)) is not None:
-        heaviest = np.concatenate(fetch(each(_heaviest, distinct.blocks)))
-        if (at := heavy_row(heaviest[:, -1].astype(np.int64), sample.n)) >= 0:
-            raise_fault(Fault(POINT_MASS, finest, heaviest[at, finest]), table)
-        if distinct.n <= options.k:
-            raise_fault(Fault(TOO_FEW_DISTINCT, 0, distinct.n), table)
-        sample, tallies = distinct, tally_columns(distinct)
+    if len(options.period):  # as in `diagnose`, angles are wrapped only where whole turns meet
+        turned = tally_columns(wrapped(sample, options.period))
+        meet = [new.distinct < old.distinct for new, old in zip(turned, tallies, strict=True)]
+        sample = wrapped(sample, np.where(meet, options.period, np.inf))
+        tallies = [pair[is_met] for *pair, is_met in zip(tallies, turned, meet, strict=True)]
+    levels = [counted.distinct for counted in tallies]
+    if max(levels) < sample.n:
+        distinct = _merge_copies(sample, weighted, int(np.argmax(levels)), table)
+        sample, tallies = (
+            (sample, tallies) if distinct is None else (distinct, tally_columns(distinct))
+        )
 
     tied = {j: counted.whole() for j, counted in enumerate(tallies) if counted.distinct < sample.n}
-    masses = fetch(each(_point_mass, tied.values(), n=sample.n))
-    for column, value in zip(tied, masses, strict=True):
-        if value is not None:
-            raise_fault(Fault(POINT_MASS, column, value), table)
-    cells = keep(each(_cells_of, tied.values(), n=sample.n))
-    firsts = (sample.sizes.cumsum() - sample.sizes).tolist()
+    for fault in fetch(
+        [later(infinite_density, tied[j], n=sample.n, column=j, options=options) for j in tied]
+    ):
+        raise_fault(fault, table)
+    cells = keep(each(_cells_of, tied.values()))
     blocks = [
         later(_spread, block, *cells, columns=list(tied), first_row=first, options=options)
-        for block, first in zip(sample.blocks, firsts, strict=True)
+        for block, first in zip(sample.blocks, sample.firsts, strict=True)
     ]
-    return survey_sample(keep(blocks), sample.d, sample.weighted), list(tied)
+    return survey_sample(keep(blocks), sample.d), list(tied)
 
 
-def _merge_copies(sample: Sample, finest: int, tallies: list[ColumnTally]) -> Sample | None:
-    """The distinct rows with their counts, or None if rounding explains all repeats."""
-    n, d, counted = sample.n, sample.d, tallies[finest]
-    combinations = math.prod(float(column.distinct) for column in tallies)
-    at_random = not counted.is_regular
-    if counted.distinct == n or not may_be_copies(at_random, n, d, combinations):
-        return None
-    merged = keep(_distinct_rows(each(_with_counts, sample.blocks), -1, sample.parts))
-    distinct = survey_sample(merged, d, True)
-    rows = distinct.n
-    if rows == n:
-        return None
-    if one_column_shows_copies(at_random, counted.distinct, rows):
-        return distinct
-    if d == 1:
-        return None
-    if at_random or d > 2:
-        others = sum(fetch(each(len, _distinct_rows(merged, finest, sample.parts))))
-        if other_columns_show_copies(n, rows, others):
-            return distinct
-    # Adjacent cells are compared within a slab around the median, which one worker can hold.
-    half = min(0.5, max(0.5 / sample.parts, _ENOUGH_ROWS / rows))
+def _merge_copies(sample: Sample, weighted: bool, finest: int, table: Table) -> Sample | None:
+    """The distinct rows with their weights, or None if chance explains all repeats."""
+    n, parts = sample.n, sample.parts
+    # Blocks merge their own copies first, so that a much-copied row cannot swell a part.
+    counted = [
+        later(_add_up_copies, later(_counted, block, first=first, weighted=weighted))
+        for block, first in zip(sample.blocks, sample.firsts, strict=True)
+    ]
+    merged = keep(each(_add_up_copies, shuffle(counted, partial(_hash_rows, parts), parts)))
+    rows = sum(fetch(each(len, merged)))
+    # The verdict comes from a slab around the median, which one worker can hold.
+    half = min(0.5, max(0.5 / parts, _ENOUGH_ROWS / rows))
     low, high = np.quantile(sample.pilot[:, finest], [0.5 - half, 0.5 + half])
     slab = each(_between, merged, column=finest, low=low, high=high)
-    return distinct if fetch(later(_cells_show_copies, slab, finest)) else None
+    if rows == n or not fetch(later(_has_copies, slab)):
+        return None
+    heaviest = np.concatenate(fetch(each(_heaviest, merged)))
+    top = heaviest[heaviest[:, _COUNT].argmax()]
+    if top[_COUNT] >= least_dominant_count(heaviest[:, _COUNT].astype(np.int64), n):
+        raise_fault(Fault(POINT_MASS, 0, top[0]), table)
+    in_order = each(_in_order, shuffle(merged, partial(_stretch_of, n, parts), parts))
+    return survey_sample(keep(in_order), sample.d)
+
+
+def _counted(block: Floats, first: int, weighted: bool) -> Floats:
+    ones = [np.ones(len(block))] * (1 if weighted else 2)
+    return np.column_stack([block, *ones, first + np.arange(len(block))])
+
+
+def _add_up_copies(rows: Floats) -> Floats:
+    """Earlier rows come first, so each keeps the number of its first copy."""
+    firsts, _, groups = group_rows(rows[:, :_WEIGHT].copy())
+    merged = rows[firsts]
+    for column in _WEIGHT, _COUNT:
+        merged[:, column] = np.bincount(groups, rows[:, column])
+    return merged
+
+
+def _hash_rows(parts: int, rows: Floats) -> Integers:
+    codes = np.zeros(len(rows), np.int64)
+    for j, column in enumerate(rows[:, :_WEIGHT].T):
+        codes += (column + 0.0).view(np.int64) % _PRIME * (2 * j + 1)
+    return codes % _PRIME % parts
 
 
 def _between(rows: Floats, column: int, low: float, high: float) -> Floats:
     return rows[(low <= rows[:, column]) & (rows[:, column] <= high)]
 
 
-def _cells_show_copies(slab: list[Floats], finest: int) -> bool:
+def _has_copies(slab: list[Floats]) -> bool:
     rows = np.concatenate(slab)
-    return cells_show_copies(rows[:, :-1].copy(), rows[:, -1].astype(np.int64), finest)
-
-
-def _distinct_rows(blocks: list[Later], ignored: int, parts: int) -> list[Later]:
-    """Blocks merge their own copies first, so that a much-copied row cannot swell a part."""
-    thinned = each(_add_up_copies, blocks, ignored=ignored)
-    dealt = shuffle(thinned, partial(_hash_rows, ignored, parts), parts)
-    return each(_add_up_copies, dealt, ignored=ignored)
-
-
-def _with_counts(block: Floats) -> Floats:
-    return np.column_stack([block, np.ones(len(block))])
-
-
-def _add_up_copies(rows: Floats, ignored: int) -> Floats:
-    firsts, _, groups = group_rows(rows[:, :-1].copy(), ignored)
-    return np.column_stack([rows[firsts, :-1], np.bincount(groups, rows[:, -1])])
-
-
-def _hash_rows(ignored: int, parts: int, rows: Floats) -> Integers:
-    codes = np.zeros(len(rows), np.int64)
-    for column in set(range(rows.shape[1] - 1)) - {ignored}:
-        codes += (rows[:, column] + 0.0).view(np.int64) % _PRIME * (2 * column + 1)
-    return codes % _PRIME % parts
+    x = rows[:, :_WEIGHT].repeat(rows[:, _COUNT].astype(np.int64), axis=0)
+    return len(find_copies(x, list(map(tally, x.T)), np.zeros(x.shape[1], bool)).firsts) > 0
 
 
 def _heaviest(rows: Floats) -> Floats:
     """Enough of the most copied rows to tell whether one stands out."""
-    return rows[rows[:, -1].argsort()[-MOST_POINT_MASSES - 1 :]]
+    return rows[rows[:, _COUNT].argsort()[-MOST_POINT_MASSES - 1 :]]
 
 
-def _point_mass(distinct: Tally, n: int) -> float | None:
-    at = point_mass(distinct.values, distinct.counts, n)
-    return distinct.values[at] if at >= 0 else None
+def _stretch_of(n: int, parts: int, rows: Floats) -> Integers:
+    return (rows[:, _FIRST] * parts // n).astype(np.int64)
 
 
-def _cells_of(distinct: Tally, n: int) -> tuple[Floats, Floats]:
-    return tied_cells(distinct.values, distinct.counts, n)
+def _in_order(rows: Floats) -> Floats:
+    return rows[rows[:, _FIRST].argsort(), :_COUNT]
+
+
+def _cells_of(distinct: Tally) -> tuple[Floats, Floats]:
+    return tied_cells(distinct.values, distinct.counts, True)
 
 
 def _spread(
@@ -143,9 +146,8 @@ def _spread(
     first_row: int,
     options: Options,
 ) -> Floats:
-    x, d = block.copy(), len(options.low)
+    x = block.copy()
     for j, (tied, reach) in zip(columns, cells, strict=True):
-        limits = options.low[j], options.high[j]
-        spread_rows(0, len(x), x, j, tied, reach, *limits, options.seed, first_row)
-    x[:, :d] = wrap(np.ascontiguousarray(x[:, :d]), options.period)
+        stream = random_stream(options.seed, j) + first_row
+        spread_rows(0, len(x), x, j, tied, reach, options.low[j], options.high[j], stream)
     return x

@@ -21,7 +21,7 @@ from fastknn.search.grid import MOST_ROWS
     TIED,
     CONSTANT,
     POINT_MASS,
-    TOO_FEW_DISTINCT,
+    TOO_FEW_DRAWS,
     INSEPARABLE,
     ALL_TRIMMED,
 ) = range(12)
@@ -89,7 +89,8 @@ def raise_fault(fault: Fault, table: Table, *, can_omit: bool = True) -> None:
             CONSTANT: f"{column} is constant at {value:g}, so the entropy is -inf: leave it out",
             POINT_MASS: f"{column} has a point mass at {value:g}, so the entropy is -inf: "
             "leave those rows out, or treat them as a separate class",
-            TOO_FEW_DISTINCT: f"{name} has only {value:.0f} distinct rows, too few for this k",
+            TOO_FEW_DRAWS: f"{name} has too few effective rows for this k: once its weights, "
+            f"copied rows and thinning are allowed for, only {value:.0f} distinct rows are left",
             INSEPARABLE: f"{name} has repeated rows that float64 is too coarse to spread: "
             "subtract each column's offset first",
             ALL_TRIMMED: f"bounds='trim' leaves out every row of {name}, or too many for this k: "

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastknn.inputs.containers import Contents, contents, named_columns
-from fastknn.inputs.containers import check_alignment as check_alignment
 from fastknn.inputs.tables import Table, as_floats, joined_table, single_table
 from fastknn.jit.compiling import Floats
 

@@ -34,7 +34,7 @@ class Options(NamedTuple):
     p: float
     theiler: int
     support: int
-    low: Floats  # one per column, infinite unless KNOWN
+    low: Floats  # one per column, infinite unless KNOWN; empty for a measure of dependence
     high: Floats
     period: Floats  # one per column, or empty
     rescale: bool
@@ -43,6 +43,11 @@ class Options(NamedTuple):
     thin: int  # rows between draws, or 0 to find that from the rows
     seed: int
     unit: float  # nats per unit of the result
+
+
+@portable
+def measures_dependence(options: Options) -> bool:
+    return not len(options.low)
 
 
 @portable

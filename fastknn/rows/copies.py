@@ -1,154 +1,146 @@
-"""Tell copied rows (resampled particles, rejected MCMC steps, a bootstrap) from rounded ones."""
+"""Tell copied rows (resampled particles, rejected MCMC steps, a bootstrap) from chance repeats.
+
+Rows of labels, lattice points and point masses meet by chance, and rows that share a continuous
+value do not. A lattice counts as continuous where it is too sparsely filled for rows to meet.
+"""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.numerics.arrays import take_rows
 from fastknn.rows.grouping import Copies, group_rows, no_copies
-from fastknn.rows.rounding import is_regular
-from fastknn.rows.tallies import Tally, tally
+from fastknn.rows.rounding import FEW_VALUES, is_regular, least_dominant_count
+from fastknn.rows.tallies import Tally, places_in, tally
+from fastknn.search.index import max_norm, neighbors_among
 
-_NEARLY_ALL = 0.99
-_ENOUGH_ROWS = 3000
-_COPIES_STAND_OUT = 5  # times as many pairs in one cell as across any one border
-_LEAST_DISTINCT = 30  # fewer distinct rows than this may well be a table of categories
+Flags = NDArray[np.bool_]
+
+_LEAST_MEETINGS = 5  # pairs of rows that chance would put in one cell, if none is to be telling
+_LEAST_ISOLATED = 10  # repeated rows
+_MOST_QUERIES = 2000
+_MOST_KEYS = 8  # sets of columns to try
 
 
 @portable
-def find_copies(x: Floats, finest: int, distinct: Tally, combinations: float) -> Copies:
-    """The copied rows, or `no_copies()` if rounding explains all repeats.
-
-    `finest` is the column with the most distinct values, and `distinct` is its tally.
-    `combinations` is the product of the columns' numbers of values.
-    """
-    if len(distinct.values) == len(x):
+def find_copies(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
+    """The distinct draws among the rows, or `no_copies()` if chance explains all repeats."""
+    equal = group_rows(x)
+    (n, d), distinct = x.shape, len(equal.firsts)
+    if distinct == n:
         return no_copies()
-    at_random = not is_regular(distinct.values, distinct.counts)
-    if not may_be_copies(at_random, len(x), x.shape[1], combinations):
-        return no_copies()
-    copies = group_rows(x, -1)
-    rows = len(copies.firsts)
-    if rows == len(x):
-        return no_copies()
-    if one_column_shows_copies(at_random, len(distinct.values), rows):
-        return copies
-    if x.shape[1] == 1:
-        return no_copies()
-    unique = take_rows(x, copies.firsts)
-    if at_random or x.shape[1] > 2:
-        others = group_rows(unique, finest)
-        if other_columns_show_copies(len(x), rows, len(others.firsts)):
-            return copies
-    return copies if cells_show_copies(unique, copies.counts, finest) else no_copies()
-
-
-@portable
-def may_be_copies(at_random: bool, n: int, d: int, combinations: float) -> bool:
-    """`at_random` says that the ties of the finest column lie on no lattice."""
-    return at_random or d >= 3 or combinations > n
-
-
-@portable
-def one_column_shows_copies(at_random: bool, values: int, rows: int) -> bool:
-    """Whether the finest column, with so many values, is tie-free among the distinct rows."""
-    return at_random and values >= _NEARLY_ALL * rows
-
-
-@portable
-def other_columns_show_copies(n: int, rows: int, rows_without_finest: int) -> bool:
-    """If rounding made whole rows meet, many more would meet with the finest column left out."""
-    return rows >= _LEAST_DISTINCT and rows - rows_without_finest < 0.1 * min(n - rows, rows)
-
-
-@portable
-def cells_show_copies(unique: Floats, counts: Integers, finest: int) -> bool:
-    """Rounding puts rows into adjacent cells about as often as into the same one; copying does not.
-
-    `unique` holds distinct rows. With more than three columns, the test above is enough.
-    """
-    d, n = unique.shape[1], counts.sum()
-    if d > 3 or len(unique) < _LEAST_DISTINCT or len(unique) > _NEARLY_ALL * n:
-        return False
-    across = unique[:, (finest + 1) % d]
-    low, high = _central_slab(across)
-    rows, together = _fuller_rows(counts, across, low, high)
-    cells = take_rows(unique, rows)
+    # Each distinct row, as the places of its values among those of their columns.
+    places, is_own = np.empty((distinct, d)), np.zeros(distinct, np.bool_)
+    levels, is_ordered = np.zeros(d, np.int64), np.zeros(d, np.bool_)
     for column in range(d):
-        values = tally(cells[:, column]).values
-        if column == finest and _are_codes(values):
-            return False
-        _number_cells(cells, column, values)
-    for direction in range(3**d // 2):
-        groups = group_rows(_with_neighbors(cells, direction), -1).groups
-        if _COPIES_STAND_OUT * _pairs_across(groups, counts, rows) > together:
-            return False
-    return True
-
-
-@portable
-def _central_slab(column: Floats) -> tuple[float, float]:
-    """Limits that hold enough rows to judge by."""
-    if len(column) < 2 * _ENOUGH_ROWS:
-        return -np.inf, np.inf
-    drawn = column[:: len(column) // 1000].copy()
-    drawn.sort()
-    half = len(drawn) * _ENOUGH_ROWS // (2 * len(column))
-    return drawn[len(drawn) // 2 - half], drawn[len(drawn) // 2 + half]
+        values, counts = tallies[column]
+        places_in(values, x[:, column], equal.firsts, places, column)
+        is_continuous = not is_label[column] and not is_regular(values, counts)
+        if not (is_continuous and _mark_own_values(places, column, len(values), is_own)):
+            levels[column] = len(values)
+            is_ordered[column] = len(values) >= FEW_VALUES and not is_label[column]
+    if not is_own.any() and not is_ordered.any():
+        return no_copies()
+    key = _key_columns(places, levels)
+    if key.any() or not is_own.any():
+        lattice = np.flatnonzero(is_ordered & (key | (not key.any())))
+        is_own[:] = len(lattice) > 1
+        for rows in np.arange(distinct), _frequent_rows(equal.counts):
+            is_own[:] = is_own[0] and _isolated_rows_repeat(places, equal.counts, rows, lattice)
+    return _merged(equal, is_own)
 
 
 @kernel
-def _fuller_rows(
-    counts: Integers, column: Floats, low: float, high: float
-) -> tuple[Integers, float]:
-    """The rows of a slab, less those between heaps; and the ordered pairs of equal ones."""
-    total = squares = together = 0.0
-    for row in range(len(counts)):
-        count = float(counts[row]) if low <= column[row] <= high else 0.0
-        total, squares = total + count, squares + count * count
+def _mark_own_values(places: Floats, column: int, size: int, is_own: Flags) -> bool:
+    """If nearly every value belongs to one distinct row alone, mark those rows."""
+    users, alone = np.zeros(size, np.int64), 0
+    for row in range(len(places)):
+        users[int(places[row, column])] += 1
+    for count in users:
+        alone += count == 1
+    for row in range(len(places) if alone >= 0.9 * size else 0):
+        is_own[row] |= users[int(places[row, column])] == 1
+    return alone >= 0.9 * size
+
+
+@kernel
+def _key_columns(places: Floats, levels: Integers) -> Flags:
+    """Discrete columns that determine all others, as the inputs of a table of results do; or none.
+
+    They tell all distinct rows apart, although they have so few cells that chance would not.
+    Columns with 0 `levels` are continuous.
+    """
+    (distinct, d), left = places.shape, levels.copy()
+    key, pairs = np.zeros(d, np.bool_), np.empty((distinct, 2))
+    order = np.empty(d, np.int64)
+    for place in range(d):  # the finest first
+        order[place] = left.argmax()
+        left[order[place]] = -1
+    for first in range(min(d, _MOST_KEYS)):
+        key[:], pairs[:], cells, meetings = False, 0.0, 1, distinct**2 / 2
+        for place in range(d):
+            column = order[(first + d - 1 - place) % d]
+            if levels[column] < 2 or meetings < _LEAST_MEETINGS:
+                continue
+            users, agreement = np.zeros(levels[column]), 0.0
+            for row in range(distinct):
+                pairs[row, 1] = places[row, column]
+                agreement += 2 * users[int(pairs[row, 1])] + 1
+                users[int(pairs[row, 1])] += 1
+            groups = group_rows(pairs)
+            if len(groups.firsts) > cells:
+                key[column], cells = True, len(groups.firsts)
+                meetings *= agreement / distinct**2
+                for row in range(distinct):
+                    pairs[row, 0] = groups.groups[row]
+            if cells == distinct and meetings >= _LEAST_MEETINGS:
+                return key
+    key[:] = False
+    return key
+
+
+@portable
+def _isolated_rows_repeat(
+    places: Floats, counts: Integers, rows: Integers, columns: Integers
+) -> bool:
+    """Whether some of the given rows repeat although the cells around them are empty.
+
+    By chance, a second row lands in one of those cells at least twice as often as in the same one.
+    """
+    cells = np.empty((len(rows), len(columns)))
+    for at in range(len(columns)):
+        values = places[:, columns[at]]
+        places_in(tally(values[rows]).values, values, rows, cells, at)
+    if len(rows) < _LEAST_ISOLATED:
+        return False
+    asked = np.arange(0, len(rows), 1 + len(rows) // _MOST_QUERIES)
+    distances = neighbors_among(cells, take_rows(cells, asked), 3, max_norm(), True)[0]
+    repeated = paired = 0
+    for i in range(len(asked)):
+        repeated += distances[i, 1] > 1 and counts[rows[asked[i]]] > 1
+        paired += distances[i, 1] <= 1 < distances[i, 2]
+    return repeated >= _LEAST_ISOLATED + paired / 2
+
+
+@kernel
+def _frequent_rows(counts: Integers) -> Integers:
+    """If some rows were rounded more coarsely, these are they, and they are adjacent."""
+    total = squares = 0.0
+    for count in counts:
+        total, squares = total + count, squares + count * float(count)
     rows, size = np.empty(len(counts), np.int64), 0
     for row in range(len(counts)):
-        if low <= column[row] <= high and counts[row] > 0.4 * squares / total:
-            rows[size], size = row, size + 1
-            together += counts[row] * (counts[row] - 1.0)
-    return rows[:size], together
+        rows[size] = row
+        size += counts[row] > 0.4 * squares / total
+    return rows[:size]
 
 
 @kernel
-def _are_codes(values: Floats) -> bool:
-    """Consecutive whole numbers may be labels, among which nothing is adjacent."""
-    whole = len(values) > 0.9 * (values[-1] - values[0])
-    for value in values:
-        whole &= value == np.rint(value)
-    return whole or len(values) < _LEAST_DISTINCT // 3
-
-
-@kernel
-def _number_cells(cells: Floats, column: int, values: Floats) -> None:
-    for row in range(len(cells)):
-        low, high = 0, len(values)
-        while high - low > 1:
-            middle = (low + high) >> 1
-            low, high = (middle, high) if values[middle] <= cells[row, column] else (low, middle)
-        cells[row, column] = low
-
-
-@kernel
-def _with_neighbors(cells: Floats, direction: int) -> Floats:
-    """The cells, and then each moved by the digits of `direction` in base 3, less 1."""
-    n, d = cells.shape
-    both = np.empty((2 * n, d))
-    for column in range(d):
-        step = direction // 3**column % 3 - 1
-        for row in range(n):
-            both[row, column], both[n + row, column] = cells[row, column], cells[row, column] + step
-    return both
-
-
-@kernel
-def _pairs_across(groups: Integers, counts: Integers, rows: Integers) -> float:
-    held, pairs = np.zeros(len(groups)), 0.0
-    for i in range(len(rows)):
-        held[groups[i]] += counts[rows[i]]
-    for i in range(len(rows)):
-        pairs += counts[rows[i]] * held[groups[len(rows) + i]]
-    return pairs
+def _merged(equal: Copies, is_copied: Flags) -> Copies:
+    """Merge the repeats of the given distinct rows, unless they make a point mass."""
+    n = len(equal.groups)
+    most, names = least_dominant_count(equal.counts, n), np.empty((n, 1))
+    for row, group in enumerate(equal.groups):
+        names[row] = equal.firsts[group] if is_copied[group] and equal.counts[group] < most else row
+    copies = group_rows(names)
+    return copies if len(copies.firsts) < n else no_copies()

@@ -20,8 +20,8 @@ def no_copies() -> Copies:
 
 
 @kernel
-def group_rows(x: Floats, ignored: int) -> Copies:
-    """Group equal rows by hashing, in order of first appearance, blind to the `ignored` column."""
+def group_rows(x: Floats) -> Copies:
+    """Group equal rows by hashing, in order of first appearance."""
     slots = 4
     while slots < 2 * len(x):
         slots *= 2
@@ -31,12 +31,12 @@ def group_rows(x: Floats, ignored: int) -> Copies:
     for i in range(len(x)):
         code = 0
         for axis in range(x.shape[1]):
-            code = scramble(code + float_to_bits(x[i, axis] + 0.0) * (axis != ignored))
+            code = scramble(code + float_to_bits(x[i, axis] + 0.0))
         groups[i] = code & (slots - 1)
     found = 0
     for i in range(len(x)):
         slot = groups[i]
-        while table[unsigned(slot)] and not _equal(x, i, firsts[table[slot] - 1], ignored):
+        while table[unsigned(slot)] and not _equal(x, i, firsts[table[slot] - 1]):
             slot = (slot + 1) & (slots - 1)
         if not table[slot]:
             firsts[found], table[slot] = i, found + 1
@@ -47,8 +47,8 @@ def group_rows(x: Floats, ignored: int) -> Copies:
 
 
 @inlined
-def _equal(x: Floats, i: int, j: int, ignored: int) -> bool:
+def _equal(x: Floats, i: int, j: int) -> bool:
     equal = True
     for axis in range(x.shape[1]):
-        equal &= (x[i, axis] == x[j, axis]) | (axis == ignored)
+        equal &= x[i, axis] == x[j, axis]
     return equal

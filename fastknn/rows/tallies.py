@@ -28,6 +28,17 @@ def tally(column: Floats) -> Tally:
 
 
 @kernel
+def places_in(values: Floats, column: Floats, rows: Integers, places: Floats, at: int) -> None:
+    """Write to column `at` of `places` which of a tally's values each of the given rows has."""
+    for i in range(len(rows)):
+        low, span = 0, len(values)
+        while span > 1:
+            low = choose(values[low + (span >> 1)] <= column[rows[i]], low + (span >> 1), low)
+            span -= span >> 1
+        places[i, at] = low
+
+
+@kernel
 def _count_runs(values: Floats, counts: Integers) -> int:
     run = start = 0
     for i in range(len(values)):

@@ -24,18 +24,18 @@ from fastknn.analysis.independence.row_order import (
 from fastknn.analysis.independence.serial import is_series
 from fastknn.analysis.independence.surrogates import SURROGATES, Shifts, Shuffles, shuffles
 from fastknn.analysis.running import Runner, check_running
-from fastknn.analysis.samples import check_single, distinct_values, prepare_unmerged
-from fastknn.api.prepared import Prepared, information, prepare, read_variables
-from fastknn.api.reporting import sample_notes
+from fastknn.api.information import shared_information
+from fastknn.api.prepared import Subsample, prepare, read_subsample
 from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, read_blocks
 from fastknn.estimators.classical.strata import cells
 from fastknn.estimators.variables import Variable
 from fastknn.inputs import arguments
-from fastknn.inputs.options import AUTO, SPREAD, Options, information_options
+from fastknn.inputs.data import Data, read_variables
+from fastknn.inputs.options import AUTO, SPREAD, information_options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
-from fastknn.numerics.averaging import mean_of
+from fastknn.rows.diagnosis import diagnose, subsample
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,8 @@ def independence_test(
     given: ArrayLike | None = None,
     n_resamples: int = 999,
     surrogates: str = "auto",
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     method: str = "auto",
     period: Any = None,
@@ -98,7 +100,7 @@ def independence_test(
         `given`, after [1]_. ``"shift"`` rotates them, which keeps their autocorrelation. ``"auto"``
         shifts if both variables look like series, and otherwise shuffles, locally with `given`.
         Only the part of `x` that a smooth fit on `given` leaves unexplained is moved.
-    k, method, period, rescale, theiler, base, ties, nan_policy, workers
+    weights, thin, k, method, period, rescale, theiler, base, ties, nan_policy, workers
         As for `mutual_information`.
     rng : int or numpy.random.Generator, optional
         For the surrogates and for spreading ties. By default, the same call gives the same bits.
@@ -127,26 +129,24 @@ def independence_test(
     >>> independence_test(x, x**2 + noise).pvalue
     0.001
     """
-    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, thin, rng)
     n_resamples = arguments.whole_number(n_resamples, "n_resamples")
     unit, workers = options.unit, arguments.check_workers(workers)
-    omit = options.omit
     _check_surrogates(surrogates, given is not None)
     check_running(executor, progress)
     variables = {"x": x, "y": y} if given is None else {"x": x, "y": y, "given": given}
-    data = check_single(read_variables(variables, period))
+    data = read_variables(variables, period, weights).single()
 
     with threads(workers):
-        sample = prepare(data, options, omit)
-        values = distinct_values(sample)
-        statistic, kind, scheme = _plan(sample, options, surrogates, values)
-        notes = sample_notes(sample, options)
+        sample, parts = prepare(data, options._replace(thin=options.thin or int(given is None)))
+        part, notes = parts[0], sample.notes()
+        statistic, kind, scheme = _plan(data, part, surrogates)
         is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
         if surrogates == "auto" and is_rotated:
-            rows = one_row_per_group(*(values[:, span] for span in [*data.spans()][:2]))
+            rows = one_row_per_group(*(part.draws.tied[:, span] for span in data.spans()[:2]))
             if rows is not None and len(rows) > 2 * (options.k + options.theiler):
-                thinned = prepare_unmerged(data, values[rows], options)
-                statistic, kind, scheme = _plan(thinned, options, surrogates, values[rows])
+                thinned = read_subsample(data, subsample(part.draws, rows), part.options)
+                statistic, kind, scheme = _plan(data, thinned, surrogates)
                 is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
                 notes.append(f"the rows come in {len(rows)} groups, so one of each was tested")
         n = statistic.size
@@ -154,8 +154,7 @@ def independence_test(
         with Progress(len(tasks), "independence test", progress) as bar:
             observed, null = resample(statistic, scheme, tasks, Runner(bar, executor, workers))
         pvalue = pvalue_of(observed, null)
-        first, second, *rest = sample.variables
-        full = mean_of(information([first, second], sum(rest, []), options, sample.copies).local)
+        full = sample.pooling.mean([shared_information(each).local for each in parts]).value
     observed = full if pvalue_of(full, null) == pvalue else observed
     return IndependenceTest(observed / unit, pvalue, null / unit, kind, tuple(notes))
 
@@ -168,33 +167,32 @@ def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
         raise ValueError("surrogates='shuffle' would break the tie to `given` too: use 'local'")
 
 
-def _plan(
-    sample: Prepared, options: Options, kind: str, values: Floats
-) -> tuple[Statistic, str, Shuffles | Shifts]:
+def _plan(data: Data, part: Subsample, kind: str) -> tuple[Statistic, str, Shuffles | Shifts]:
     """Whatever the method, the default's reading of the columns decides on the surrogates."""
-    default = options._replace(method=AUTO, ties=SPREAD)
-    read = sample if options.method == AUTO else prepare_unmerged(sample.data, values, default)
+    values, options, read = part.draws.tied, part.options, part
+    default, size = options._replace(method=AUTO, ties=SPREAD), len(values)
+    if options.method != AUTO:
+        untied = diagnose(values, np.array(data.is_label), default, False).distinct
+        read = read_subsample(data, untied, default)
     x, y, z = [*read.variables, []][:3]
     given = read_blocks([[], [], z], options.k, 2, FEW_LEVELS)[2]
-    strata = cells(given.labels) if given.labels else np.zeros(sample.size, np.int64)
+    strata = cells(given.labels) if given.labels else np.zeros(size, np.int64)
     statistic = left = default_statistic(x, y, z, default, values[:, len(x) + len(y) :])
     if options.method != AUTO:
-        own_x, own_y, own_z = [*sample.variables, []][:3]
+        own_x, own_y, own_z = [*part.variables, []][:3]
         trend = trend_of(own_x, x, given, options) if z else None
         statistic = Statistic(own_x, own_y, [c for c in own_z if c.varies], options, trend)
 
     sides = values[:, : len(x)], values[:, len(x) : len(x) + len(y)]
     if kind == "auto":
         # If the rows of either side are interchangeable, shuffling is exact.
-        are_series = (
-            all(_has_memory(side, strata) for side in (left.x, left.y))
-            and _outlast_sorting(*sides)
-            and _outlast_each_other(x, y, z, default)
-        )
+        are_series = all(
+            _has_memory(side, strata) for side in (left.x, left.y)
+        ) and _outlast_sorting(*sides)
         kind = "shift" if are_series else "local" if z else "shuffle"
     if kind == "shift":
         cycle = max(cycle_length(side) for side in sides)
-        return statistic, kind, Shifts(sample.size, options.seed, cycle)
+        return statistic, kind, Shifts(size, options.seed, cycle)
     near = np.array([column.score_axis.values for column in given.continuous])
     return statistic, kind, shuffles(strata, near, options.seed)
 
@@ -208,16 +206,4 @@ def _outlast_sorting(x: Floats, y: Floats) -> bool:
     for side, other in (x, y), (y, x):
         if len(keys := sorted_columns(side)):
             return any(wanders(column, side[:, keys[0]]) for column in other.T)
-    return True
-
-
-def _outlast_each_other(x: Variable, y: Variable, z: Variable, options: Options) -> bool:
-    """Memory that the other side explains is no memory of its own: under the null it would stay."""
-    for side, other in (x, y), (y, x):
-        given = [*other, *z]
-        labels = read_blocks([[], [], given], options.k, 2, FEW_LEVELS)[2].labels
-        left = default_statistic(side, side, given, options).x
-        strata = cells(labels) if labels else np.zeros(len(x[0].axis.values), np.int64)
-        if any(column.varies for column in left) and not _has_memory(left, strata):
-            return False
     return True

@@ -8,19 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.analysis.running import Runner, all_pairs, check_running
-from fastknn.analysis.samples import check_single, distinct_values, with_values
-from fastknn.analysis.sensitivity.designs import independent_rows, replicate_rows, rows_from_blocks
+from fastknn.analysis.sensitivity.designs import is_fast_design, replicate_rows, saltelli_rows
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.analysis.sensitivity.naming import find_groups, name_columns
 from fastknn.analysis.sensitivity.terms import Members, Term, Value, estimate_terms
-from fastknn.api.prepared import Data, Prepared, prepare, read_variables
-from fastknn.api.reporting import LOWER_BOUND, listed, sample_notes
+from fastknn.api.driver import listed
+from fastknn.api.prepared import LOWER_BOUND, Subsample, prepare
+from fastknn.api.sample import Sample
 from fastknn.inputs import arguments
-from fastknn.inputs.options import SPREAD, Options, information_options
+from fastknn.inputs.data import Data, read_variables
+from fastknn.inputs.options import Options, information_options
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.rows.copies import find_copies
+from fastknn.rows.tallies import tally
 
 _LEAST_SALTELLI_ROWS = 2000  # with half as many, indices were off by up to 0.1
+_ADVICE = "draw every row afresh, at random or by Latin hypercube (SALib.sample.latin)"
 
 
 def sensitivity(
@@ -33,6 +37,8 @@ def sensitivity(
     method: str = "auto",
     per_output: bool = False,
     n_resamples: int = 0,
+    weights: ArrayLike | None = None,
+    thin: int | None = None,
     k: int = 4,
     period: Any = None,
     rescale: bool | None = None,
@@ -66,7 +72,7 @@ def sensitivity(
     n_resamples : int
         If positive, give p-values. Those of the indices come from so many shuffles each, and those
         of the interactions from their standard errors, two-sided.
-    k, period, rescale, theiler, base, ties, nan_policy, rng, workers
+    weights, thin, k, period, rescale, theiler, base, ties, nan_policy, rng, workers
         As for `mutual_information`.
     executor : concurrent.futures.Executor, optional
         Where to run the estimates. It does not change the result.
@@ -94,14 +100,13 @@ def sensitivity(
     >>> [index.label for index in result.ranked()]
     ['X2', 'X3', 'X1']
     """
-    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, None, rng)
+    options = information_options(k, method, rescale, theiler, base, ties, nan_policy, thin, rng)
     if arguments.whole_number(order, "order") > 2:
         raise ValueError(f"order must be 1 or 2, not {order}: name larger sets in `groups`")
     n_resamples = arguments.whole_number(n_resamples, "n_resamples", 0)
     unit, workers = options.unit, arguments.check_workers(workers)
-    omit = options.omit
     check_running(executor, progress)
-    data = check_single(read_variables({"inputs": inputs, "outputs": outputs}, period))
+    data = read_variables({"inputs": inputs, "outputs": outputs}, period, weights).single()
     input_names = name_columns(data.tables[0], "X", names)
     data.tables[0] = data.tables[0]._replace(names=input_names)
     named, m = find_groups(groups, input_names, names), len(input_names)
@@ -113,16 +118,16 @@ def sensitivity(
     steps = len(parts) * len(sets) * (2 if n_resamples else 1)
     with threads(workers), Progress(steps, "sensitivity", progress) as bar:
         for output, part in parts.items():
-            (sample, *replicates), notes = _prepare(part, options, omit)
+            samples, notes = _prepare(part, options)
             runner = Runner(bar, executor, workers)
-            terms = estimate_terms(sample, sets, options, n_resamples, runner, replicates)
-            bounded += (bounds := _bound_notes(terms, input_names, output))
+            terms = estimate_terms(samples, sets, n_resamples, runner)
+            bounded += (bounds := samples[0][0].doubts() + _bound_notes(terms, input_names, output))
             results[output] = Sensitivity(
                 input_names,
                 **_fields(terms, m, pairs, named, unit, n_resamples > 0),
                 method=method,
                 unit={1: "nats", np.log(2): "bits"}.get(unit, f"units of base {base}"),
-                n=len(sample.copies.groups) or sample.size,
+                n=terms[(0,)].used,
                 notes=(*notes, *bounds),
             )
     if bounded:
@@ -141,42 +146,50 @@ def _each_output(data: Data) -> dict[Any, Data]:
         period = (
             arguments.check_period(data.period[kept], m + 1) if len(data.period) else data.period
         )
-        parts[name] = Data([inputs, output], [data.is_label[at] for at in kept], period)
+        parts[name] = Data(
+            [inputs, output], [data.is_label[at] for at in kept], period, data.weights
+        )
     return parts
 
 
-def _prepare(data: Data, options: Options, omit: bool) -> tuple[list[Prepared], list[str]]:
-    """The sample; or for replicated runs, several with the same inputs."""
-    sample, m = prepare(data, options, omit), data.tables[0].values.shape[1]
-    notes = sample_notes(sample, options)
-    if options.ties != SPREAD or (sample.levels[:m] == sample.size).any():
-        return [sample], notes
-    values = np.concatenate([table.values for table in data.tables], axis=1)
-    runs = values if sample.rows is None else values[sample.rows]
-    if (rows := rows_from_blocks(data.tables[0].values)) is None:
-        values = distinct_values(sample)
-        rows = independent_rows(values[:, :m].compress(np.logical_not(data.is_label[:m]), axis=1))
-    elif len(rows) < _LEAST_SALTELLI_ROWS:
+def _prepare(
+    data: Data, options: Options
+) -> tuple[list[tuple[Sample, list[Subsample]]], list[str]]:
+    """The sample, or for replicated runs, several with the same inputs; and notes."""
+    whole = prepare(data, options)
+    sample, inputs = whole[0], data.tables[0].values
+    if is_fast_design(inputs):
         raise ValueError(
-            f"inputs is a Saltelli design, of which only {len(rows)} rows share no draw and can be "
-            f"used: give it N >= {_LEAST_SALTELLI_ROWS // 2}, or better, draw every row afresh, at "
-            "random or by Latin hypercube (SALib.sample.latin)"
+            "inputs is a FAST design, whose rows lie on a few curves and so determine each other: "
+            + _ADVICE
         )
-    if rows is None:
-        return [sample], notes
-    if turns := replicate_rows(runs[:, :m], len(rows)):
-        samples = [prepare(with_values(data, runs[turn]), options, omit) for turn in turns]
+    m, (_, distinct, _, levels) = inputs.shape[1], sample.reading.diagnosis
+    if not len(levels) or levels[:m].max() == len(distinct.x):
+        return [whole], sample.notes()
+    independent = options._replace(thin=1)
+    if (rows := saltelli_rows(inputs)) is not None:
+        if len(rows) < _LEAST_SALTELLI_ROWS:
+            raise ValueError(
+                f"inputs is a Saltelli design, of which only {len(rows)} rows share no draw and "
+                f"can be used: give it N >= {_LEAST_SALTELLI_ROWS // 2}, or better, {_ADVICE}"
+            )
+        samples = [prepare(data.take(rows), independent)]
         note = (
-            f"the rows are replicated runs at {len(rows)} points, so the indices are means over "
-            f"{len(turns)} samples with one run of each"
+            f"the inputs reuse their draws, as in a Saltelli design, so only {len(rows)} rows that "
+            "share none were used: fresh draws for every run would give smaller errors"
         )
-        return samples, [note, *sample_notes(samples[0], options)]
-    sample = prepare(with_values(data, values[rows]), options, omit)
+        return samples, [note, *samples[0][0].notes()]
+    runs = sample.x[:, :m].copy()
+    points = find_copies(runs, list(map(tally, runs.T)), np.array(data.is_label[:m]))
+    if sample.memory.step > 1 or not 0 < len(points.firsts) < len(distinct.x):
+        return [whole], sample.notes()
+    used = data if sample.rows is None else data.take(sample.rows)
+    samples = [prepare(used.take(turn), independent) for turn in replicate_rows(points)]
     note = (
-        f"the inputs reuse their draws, as in a Saltelli design, so only {len(rows)} rows that "
-        "share none were used: fresh draws for every run would give smaller errors"
+        f"the rows are replicated runs at {len(points.firsts)} points, so the indices are means "
+        f"over {len(samples)} samples with one run of each"
     )
-    return [sample], [note, *sample_notes(sample, options)]
+    return samples, [note, *samples[0][0].notes()]
 
 
 def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any) -> list[str]:

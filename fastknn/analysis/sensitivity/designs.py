@@ -1,33 +1,57 @@
-"""Designs that use each random draw in several rows, as Saltelli's does.
-
-Neighbours would take the shared values for information. Rows that share none are a plain sample.
-"""
+"""Sampling designs whose rows are no independent draws. Each is known by its whole pattern."""
 
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.rows.grouping import group_rows
-from fastknn.rows.rounding import is_regular
-from fastknn.rows.tallies import tally
+from fastknn.rows.grouping import Copies
 
-_LEAST_DRAWS = 30  # fewer values than this are the levels of a factor
-_LEAST_REUSE = 1.5  # rows per value
-_BEYOND_CHANCE = 10
+_LEAST_BLOCKS = 30  # also of a column's values: fewer are the levels of a factor
 _MOST_REPLICATES = 10  # more would cost time, and the error that is left is that of the points
-_LEAST_SHARE = 0.05  # of the pairs of rows that agree in one input, those that agree in another
+_LEAST_TURNS = 8  # of the input that a curve sweeps fastest
 
 
-def rows_from_blocks(inputs: Floats) -> Integers | None:
-    """If the rows come in blocks that only mix their first and last, as SALib's do: two of each.
+def saltelli_rows(inputs: Floats) -> Integers | None:
+    """If the rows come in blocks that mix two draws, as in Saltelli's design: some that share none.
 
-    This also holds where values cannot tell, since an unscrambled sequence repeats them by itself.
+    Neighbours would take the shared values for information.
+    """
+    rows = _from_consecutive_blocks(inputs)
+    return _from_scattered_blocks(inputs) if rows is None else rows
+
+
+def replicate_rows(points: Copies) -> list[Integers]:
+    """For runs that repeat their inputs: samples that each hold another run of every point."""
+    members, starts = points.groups.argsort(kind="stable"), points.counts.cumsum() - points.counts
+    turns = range(min(points.counts.max(), _MOST_REPLICATES))
+    return [members[starts + turn % points.counts] for turn in turns]
+
+
+def is_fast_design(inputs: Floats) -> bool:
+    """Whether there is a curve for each input, along which all inputs rise and fall regularly.
+
+    That is the extended Fourier amplitude sensitivity test (Saltelli et al. 1999).
     """
     n, m = inputs.shape
-    for size in range(4, min(2 * m + 2, n // _LEAST_DRAWS) + 1):
+    if n % m or m < 2:
+        return False
+    for curve in np.split(inputs, m):
+        rises = np.diff(curve, axis=0) > 0
+        sweeps = [np.diff(np.flatnonzero(np.diff(column))) for column in rises.T]
+        if max(map(len, sweeps)) < _LEAST_TURNS:
+            return False
+        if any(len(rows) and (rows.min() < 2 or np.ptp(rows) > 2) for rows in sweeps):
+            return False
+    return True
+
+
+def _from_consecutive_blocks(inputs: Floats) -> Integers | None:
+    """This holds even where values cannot tell, since an unscrambled sequence repeats them."""
+    n, m = inputs.shape
+    for size in range(4, min(2 * m + 2, n // _LEAST_BLOCKS) + 1):
         blocks = inputs[: n // size * size].reshape(-1, size, m)
         first, last = blocks[:, :1], blocks[:, -1:]
         if ((blocks == first) | (blocks == last)).all() and np.mean(first != last) > 0.5:
-            drawn = sum(len(np.unique(column)) >= _LEAST_DRAWS for column in first[:, 0].T)
+            drawn = sum(len(np.unique(column)) >= _LEAST_BLOCKS for column in first[:, 0].T)
             # Plain replicates also equal the first or the last row of a block, but in every input.
             is_mixed = (blocks != first).any(axis=2) & (blocks != last).any(axis=2)
             if drawn >= 2 and is_mixed.mean() > 0.25:
@@ -44,42 +68,21 @@ def _opposite_rows(blocks: Floats) -> Integers:
     return (blocks.shape[1] * np.arange(len(blocks))[:, None] + chosen).reshape(-1)
 
 
-def independent_rows(inputs: Floats) -> Integers | None:
-    """Rows of which no two share a draw; or None if the inputs do not reuse their draws."""
-    tallies = [tally(column) for column in inputs.T]
-    drawn = [j for j, distinct in enumerate(tallies) if len(distinct.values) >= _LEAST_DRAWS]
-    if len(drawn) < 2:
+def _from_scattered_blocks(inputs: Floats) -> Integers | None:
+    """A block is a set of rows that are linked by shared values. It has two in each column."""
+    from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
+
+    n, codes = len(inputs), [np.unique(column, return_inverse=True)[1] for column in inputs.T]
+    codes = [column for column in codes if column.max() >= _LEAST_BLOCKS]
+    if len(codes) < 2 or 2 * max(column.max() for column in codes) > n:
         return None
-    n, levels = len(inputs), [len(tallies[j].values) for j in drawn]
-    if n < _LEAST_REUSE * max(levels):
+    firsts = np.concatenate([np.unique(column, return_index=True)[1][column] for column in codes])
+    links = coo_array((np.ones(len(firsts)), (np.tile(np.arange(n), len(codes)), firsts)), (n, n))
+    count, block = csgraph.connected_components(links, directed=False)
+    draws = np.array([np.bincount(block[np.unique(first)]) for first in firsts.reshape(-1, n)])
+    if count < _LEAST_BLOCKS or draws.max() > 2 or np.mean(draws == 2) < 0.5:
         return None
-    # Rounding and grids repeat values too, but on a lattice, and each column for itself.
-    first, second = drawn[:2]
-    apart = _matches(tallies[first].counts), _matches(tallies[second].counts)
-    together = _matches(group_rows(inputs.take(drawn[:2], axis=1), -1).counts)
-    are_replicates = len(group_rows(inputs.take(drawn, axis=1), -1).counts) == min(levels)
-    is_linked = together > max(_LEAST_SHARE * min(apart), _BEYOND_CHANCE * np.prod(apart) / n**2)
-    is_random = not any(is_regular(tallies[j].values, tallies[j].counts) for j in drawn)
-    is_blocked = n <= 4 * (inputs.shape[1] + 1) * min(levels)  # Saltelli's blocks have 2m + 2 rows
-    if not (are_replicates or (is_blocked and (is_linked or is_random))):
-        return None
-    return _first_users(np.array([tallies[j].values.searchsorted(inputs[:, j]) for j in drawn]))
-
-
-def replicate_rows(inputs: Floats, points: int) -> list[Integers]:
-    """If the rows are runs at so many points: samples that each hold another run of every point."""
-    _, groups, counts = np.unique(inputs, axis=0, return_inverse=True, return_counts=True)
-    if len(counts) != points:
-        return []
-    members, starts = groups.reshape(-1).argsort(kind="stable"), counts.cumsum() - counts
-    by_first_run = members[starts].argsort()
-    turns = range(min(counts.max(), _MOST_REPLICATES))
-    return [members[starts + turn % counts][by_first_run] for turn in turns]
-
-
-def _matches(counts: Integers) -> float:
-    """The number of ordered pairs of rows that are equal."""
-    return float((counts * (counts - 1.0)).sum())
+    return _first_users(np.array(codes))
 
 
 @kernel

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,17 +17,17 @@ from fastknn.analysis.independence.null import (
 )
 from fastknn.analysis.independence.surrogates import shuffles
 from fastknn.analysis.running import Runner, Store
-from fastknn.api.prepared import Prepared, information
-from fastknn.api.reporting import information_error
+from fastknn.api.pooling import Mean
+from fastknn.api.prepared import SHARED_NEIGHBORS, Subsample
+from fastknn.api.sample import Sample
 from fastknn.estimators.classical.information import subspace_entropies
 from fastknn.estimators.classical.result import Information, nears_ceiling
-from fastknn.estimators.variables import Variable
+from fastknn.estimators.variables import Variable, information
 from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.progress import Progress
 from fastknn.numerics.averaging import mean_of
 from fastknn.numerics.columns import stack
-from fastknn.rows.grouping import Copies
 
 Members = tuple[int, ...]
 # Without an interaction, its estimate lies 1.05 to 1.15 standard errors from 0 (root mean square).
@@ -43,35 +44,37 @@ class Term(NamedTuple):
     joint: Value
     lower_bound: bool
     interaction: Value | None  # of a pair
-    local: Floats | None  # of a single input, for its interactions
+    mean: Mean | None  # of a single input, for its interactions
+    used: int  # rows
 
 
 class _Outputs(NamedTuple):
+    """In one subsample."""
+
     variable: Variable
     entropies: Floats | None  # local values, if the method is a sum of entropies
-    copies: Copies
     options: Options
 
 
 def estimate_terms(
-    sample: Prepared,
+    samples: Sequence[tuple[Sample, list[Subsample]]],
     sets: Sequence[Members],
-    options: Options,
     n_resamples: int,
     runner: Runner,
-    replicates: Sequence[Prepared] = (),
 ) -> dict[Members, Term]:
     """`sets` starts with every single input. A set takes one step of progress, or two if tested.
 
-    `replicates` have the same inputs and other outputs. Estimates are averaged over them too.
+    Several `samples` are replicates, with the same inputs. Estimates are averaged over them.
     """
-    inputs = sample.variables[0]
-    store: dict[object, object] = dict(enumerate(inputs))
-    store["outputs"] = [_outputs_of(each, options) for each in (sample, *replicates)]
+    parts = [part for _, own in samples for part in own]
+    m, size = len(parts[0].variables[0]), len(parts[0].draws.x)
+    store: dict[object, object] = {j: [part.variables[0][j] for part in parts] for j in range(m)}
+    store["outputs"] = [_outputs_of(part) for part in parts]
+    store["poolings"] = [(sample.pooling, len(own)) for sample, own in samples]
 
-    terms = runner.map(_estimate, store, sets[: len(inputs)], sample.size, _needs)
-    store |= {("local", j): term.local for j, term in enumerate(terms)}
-    terms += runner.map(_estimate, store, sets[len(inputs) :], sample.size, _needs)
+    terms = runner.map(_estimate, store, sets[:m], size, _needs)
+    store |= {("mean", j): term.mean for j, term in enumerate(terms)}
+    terms += runner.map(_estimate, store, sets[m:], size, _needs)
     if n_resamples:
         test = partial(_test, n_resamples, 1 if runner.executor else runner.workers)
         pvalues = runner.map(test, store, sets, None, _needs)
@@ -79,38 +82,52 @@ def estimate_terms(
     return dict(zip(sets, terms, strict=True))
 
 
-def _outputs_of(sample: Prepared, options: Options) -> _Outputs:
-    varying = [column for column in sample.variables[1] if column.varies]
-    is_sum = options.method in (CLIPPED, KL) and varying and not len(sample.copies.firsts)
-    entropies = _entropies(varying, options) if is_sum else None
-    return _Outputs(sample.variables[1], entropies, sample.copies, options)
+def _outputs_of(part: Subsample) -> _Outputs:
+    varying = [column for column in part.variables[1] if column.varies]
+    is_sum = part.options.method in (CLIPPED, KL) and varying
+    entropies = _entropies(varying, part.options) if is_sum else None
+    return _Outputs(part.variables[1], entropies, part.options)
 
 
 def _needs(members: Members) -> list[object]:
-    return ["outputs", *members, *(("local", j) for j in members if len(members) == 2)]
+    return ["outputs", "poolings", *members, *(("mean", j) for j in members if len(members) == 2)]
 
 
 def _estimate(store: Store, members: Members) -> Term:
-    outputs: _Outputs = store["outputs"][0]
-    each = [_information([store[j] for j in members], run) for run in store["outputs"]]
-    local = np.mean([one.local for one in each], axis=0)
-    lower_bound = any(one.lower_bound for one in each)
+    inputs = zip(*(store[j] for j in members), strict=True)
+    found = [_information(*both) for both in zip(inputs, store["outputs"], strict=True)]
+    local = (one.local for one in found)
+    means = [pooling.mean(list(islice(local, count))) for pooling, count in store["poolings"]]
+    joint, pooling = _combined(means, [1 / len(means)] * len(means)), store["poolings"][0][0]
 
-    def summed(values: Floats) -> Value:
-        return Value(mean_of(values), information_error(values, outputs.copies.groups))
+    def summed(mean: Mean) -> Value:
+        return Value(mean.value, SHARED_NEIGHBORS * pooling.standard_error(mean))
 
     interaction = None
     if len(members) == 2:
-        one, other = sorted((store["local", j] for j in members), key=mean_of)
+        one, other = sorted((store["mean", j] for j in members), key=lambda mean: mean.value)
         # Once one input has determined the outputs, all that the other says is overlap.
-        interaction = summed(one if np.isinf(other[0]) else one + other - local)
-    return Term(summed(local), lower_bound, interaction, local if len(members) == 1 else None)
+        is_determined = math.isinf(other.value)
+        interaction = summed(one if is_determined else _combined([one, other, joint], [1, 1, -1]))
+    lower_bound = 2 * sum(one.lower_bound for one in found) >= len(found)
+    return Term(
+        summed(joint), lower_bound, interaction, joint if len(members) == 1 else None, joint.used
+    )
+
+
+def _combined(means: Sequence[Mean], factors: Sequence[float]) -> Mean:
+    """A linear combination of means over the same rows."""
+    terms = list(zip(factors, means, strict=True))
+    value = sum(factor * mean.value for factor, mean in terms)
+    return Mean(
+        value, means[0].local, np.sum([factor * mean.shares() for factor, mean in terms], 0)
+    )
 
 
 def _information(inputs: Variable, outputs: _Outputs) -> Information:
     varying, options = [column for column in inputs if column.varies], outputs.options
     if outputs.entropies is None or not varying:
-        return information([inputs, outputs.variable], [], options, outputs.copies)
+        return information([inputs, outputs.variable], [], options)
     together = [*varying, *(column for column in outputs.variable if column.varies)]
     local = _entropies(varying, options) + outputs.entropies - _entropies(together, options)
     return Information(local, nears_ceiling(mean_of(local), len(local), options.k))
@@ -122,8 +139,8 @@ def _entropies(variable: Variable, options: Options) -> Floats:
 
 
 def _test(n_resamples: int, workers: int | None, store: Store, members: Members) -> float:
-    """As `independence_test` with shuffles."""
-    x, (y, _, _, options) = [store[j] for j in members], store["outputs"][0]
+    """As `independence_test` with shuffles, on the first subsample."""
+    x, (y, _, options) = [store[j][0] for j in members], store["outputs"][0]
     statistic = (default_statistic if options.method == AUTO else Statistic)(x, y, [], options)
     scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), options.seed)
     tasks = split(n_resamples, statistic.size)

@@ -19,10 +19,6 @@ from fastknn.jit.compiling import Floats
 from fastknn.numerics.algebra import total
 
 
-class Tied(ValueError):
-    """A column repeats values so often that spacings would be wrong."""
-
-
 class AutoEntropy(NamedTuple):
     local: Floats  # in nats, in the order of the rows
     name: str  # of the description that won
@@ -30,13 +26,13 @@ class AutoEntropy(NamedTuple):
 
 
 def auto_entropy(
-    x: Floats, k: int, low: Floats, high: Floats, period: Floats, *, wary: bool
+    x: Floats, k: int, low: Floats, high: Floats, period: Floats, *, detect_ties: bool
 ) -> AutoEntropy:
     """Estimate the entropy of a finite, tie-free sample of shape (n, d), with n at least 2.
 
     `low`, `high` and any `period` have one value per column, infinite where it is open. Periodic
-    columns lie in [0, period). Raises `DependentColumns` if some columns determine each other,
-    and if `wary`, `Tied` for a sample that turns out to have ties that matter.
+    columns lie in [0, period). Raises `DependentColumns` if some columns determine each other.
+    With `detect_ties`, a sample whose ties matter gets no local values.
     """
     columns, bounds = x.T.copy(), np.array((low, high)).T.copy()
     if len(period):
@@ -44,8 +40,8 @@ def auto_entropy(
     sample = Sample.of(columns, bounds)
     # Windows widen with n, so a large sample may keep its fine rounding, as of float32.
     harmless = len(x) * min(0.1, len(x) / 1e7)
-    if wary and sample.ties > harmless or not math.isfinite(total(sample.independent)):
-        raise Tied("a column repeats values too often")
+    if detect_ties and sample.ties > harmless or not math.isfinite(total(sample.independent)):
+        return AutoEntropy(np.empty(0), "", 0.0)
     refuse_dependent(sample)
     best = describe(sample, k)
     return AutoEntropy(best.local, best.name, best.variance)

@@ -9,38 +9,30 @@ from numpy.typing import NDArray
 
 from fastknn.estimators.classical.clipped import Support, radii_to_clipped
 from fastknn.estimators.classical.kl import radii_to_kl
-from fastknn.jit.compiling import Floats, Integers
+from fastknn.jit.compiling import Floats
 from fastknn.search.index import choose_metric, neighbors_among
 
 
 def cross_entropies(
     queries: Floats,
     points: Floats,
-    counts: Integers,
     shared: NDArray[np.bool_],
     k: int,
     p: float,
     period: Floats,
 ) -> Floats:
-    """`counts` weigh the points, unless empty. A `shared` query is itself one of the points."""
+    """A `shared` query is itself one of the points."""
     d, local = points.shape[1], np.empty(len(queries))
     metric = choose_metric(points, p, period, 0)
     for itself, rows in enumerate((~shared, shared)):
         if not rows.any():
             continue
         asked, others = queries[rows], len(points) - itself
-        distances, neighbors = neighbors_among(points, asked, k + itself, metric, len(counts) > 0)
-        values = distances[:, -1].copy()
+        values = neighbors_among(points, asked, k + itself, metric, False)[0].reshape(-1)
         if len(period):
             support = Support(np.full(d, -np.inf), np.full(d, np.inf), period)
             radii_to_clipped(values, asked, others + 1, k, support, 0.0)
         else:
             radii_to_kl(values, others + 1, d, k, p, 0.0)
-        if len(counts):
-            nearby = counts[neighbors[:, itself:]]
-            mean = nearby.mean(axis=1)
-            # The log of a mean runs low by half its squared relative error.
-            noise = nearby.var(axis=1) / max(k - 1, 1) / mean**2
-            values -= np.log(mean / counts.mean()) + noise / 2
         local[rows] = values
     return local

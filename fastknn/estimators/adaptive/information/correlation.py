@@ -60,7 +60,7 @@ def _by_maps(axes: Sequence[Columns], k: int) -> Information:
     def entropies(part: slice) -> Floats:
         open_ends = np.full(d, math.inf)[part]
         return auto_entropy(
-            values[part].T, k, -open_ends, open_ends, period[part], wary=False
+            values[part].T, k, -open_ends, open_ends, period[part], detect_ties=False
         ).local
 
     try:

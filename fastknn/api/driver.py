@@ -1,0 +1,168 @@
+"""The one way from a call's variables to what the user gets: a number or an `Estimate`, or one of
+either for each frame of a batch."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import fmean, mode
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastknn.api.estimate import Estimate, stack
+from fastknn.api.pooling import Mean
+from fastknn.api.sample import Sample
+from fastknn.inputs.arguments import check_workers
+from fastknn.inputs.data import Data
+from fastknn.inputs.options import AUTO, METHODS, Options
+from fastknn.inputs.tables import Table
+from fastknn.jit.compiling import Floats
+from fastknn.jit.parallel import threads
+
+_MOST_LISTED = 5
+_LARGE_BIAS = 0.5  # nats
+
+
+class Local(NamedTuple):
+    """What a measure finds on one subsample, in nats."""
+
+    values: Floats  # for each row; none, if the ties need a look first
+    mean: float | None = None  # if it was summed in another order
+    model: str = ""  # that the default chose
+    variance: float = 0.0  # of the mean, beyond what the spread of the values shows
+    bias: float = 0.0
+    warning: str = ""
+
+
+class Result(NamedTuple):
+    """What a measure finds on one frame, in nats."""
+
+    sample: Sample
+    parts: list[Local]
+    mean: Mean
+    inflation: float = 1.0  # of the standard error, for noise that local values do not show
+    other: Sample | None = None  # the second of two samples
+    errs: str = "high"  # where the rows resolve too little
+
+    @staticmethod
+    def of(sample: Sample, parts: list[Local], inflation: float = 1.0) -> "Result":
+        if parts[0].mean is None or sample.reading.strands:
+            return Result(
+                sample, parts, sample.pooling.mean([part.values for part in parts]), inflation
+            )
+        return Result(sample, parts, Mean(parts[0].mean, parts[0].values, None), inflation)
+
+    @property
+    def bias(self) -> float:
+        is_named = self.sample.options.method != AUTO
+        return math.nan if is_named else sum(part.bias for part in self.parts) / len(self.parts)
+
+    def warnings(self) -> list[str]:
+        """One subsample among many may raise a false alarm, so it takes half of them."""
+        doubts = self.sample.doubts() + (self.other.doubts() if self.other else [])
+        own = [part.warning for part in self.parts if part.warning]
+        if 2 * len(own) >= len(self.parts):
+            return [*doubts, own[0]]
+        if self.bias > _LARGE_BIAS:
+            doubts.append(
+                "the sample has finer structure than this many rows can resolve: the estimate is "
+                f"probably too {self.errs}, by roughly {self.bias:.1f} nats (see Estimate.bias)"
+            )
+        return doubts
+
+    def estimate(self) -> Estimate:
+        sample, parts, mean, inflation, other, _ = self
+        stderr = inflation * sample.pooling.standard_error(mean)
+        extra = fmean(part.variance for part in parts)
+        extra = max(extra, 0.0) if len(parts) > 1 else extra
+        stderr = math.sqrt(max(stderr**2 + extra, stderr**2 / 3)) if extra else stderr
+        method, model = METHODS[sample.options.method], mode(part.model for part in parts)
+        notes = sample.notes("rows of x") + other.notes("rows of y") if other else sample.notes()
+        return Estimate(
+            mean.value,
+            stderr,
+            sample.with_gaps(mean.local),
+            f"{method}: {model}" if model else method,
+            mean.used,
+            (*notes, *self.warnings()),
+            self.bias,
+        )
+
+
+def report(
+    measure: Callable[..., Result],
+    samples: Sequence[Data],
+    options: Options,
+    workers: Any,
+    full_output: bool,
+    *,
+    known: Floats | None = None,
+    lead: int = 0,
+) -> Any:
+    """Apply a measure to one frame of each sample at a time, and give each warning once.
+
+    `known` has the batch's values in nats where they have been found already, and NaN elsewhere.
+    `lead` rows of the input come before the first that the measure reads.
+    """
+    unit, alerts = options.unit, []
+
+    def on_frame(frames: Sequence[Data]) -> Any:
+        result = measure(*frames)
+        alerts.extend(result.warnings())
+        if not full_output:
+            return result.mean.value / unit
+        nats = result.estimate()
+        local = np.pad(nats.local / unit, (lead, 0), constant_values=np.nan)
+        stderr, bias = nats.stderr / abs(unit), nats.bias / abs(unit)
+        return replace(nats, value=nats.value / unit, stderr=stderr, local=local, bias=bias)
+
+    with threads(check_workers(workers)):
+        if not (shape := batch_shape(samples)):
+            outcome = on_frame(samples)
+        elif full_output:
+            frames = [on_frame(_frames(samples, shape, at)) for at in np.ndindex(shape)]
+            outcome = stack(frames, shape)
+        else:
+            outcome = np.full(shape, np.nan) if known is None else known.reshape(shape) / unit
+            for at in map(tuple, np.argwhere(np.isnan(outcome)).tolist()):
+                outcome[at] = on_frame(_frames(samples, shape, at))
+    for alert in list(dict.fromkeys(alerts))[:_MOST_LISTED]:
+        warnings.warn(alert, stacklevel=3)
+    return outcome
+
+
+def batch_shape(samples: Sequence[Data]) -> tuple[int, ...]:
+    """The leading axes of all tables, which broadcast against each other."""
+    batches = [
+        t for data in samples for t in (*data.tables, data.weights) if t and t.values.ndim > 2
+    ]
+    try:
+        return np.broadcast_shapes(*(t.values.shape[:-2] for t in batches)) if batches else ()
+    except ValueError:
+        shapes = ", ".join(f"{table.argument} is {table.values.shape}" for table in batches)
+        raise ValueError(f"the batches do not match in their leading axes: {shapes}") from None
+
+
+def broadcast(table: Table, shape: tuple[int, ...]) -> Table:
+    values = table.values
+    whole = shape + values.shape[-2:]
+    return table if values.shape == whole else table._replace(values=np.broadcast_to(values, whole))
+
+
+def listed(items: list[str]) -> str:
+    """The first few, for a message."""
+    more = f"; and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return "; ".join(items[:_MOST_LISTED]) + more
+
+
+def _frames(samples: Sequence[Data], shape: tuple[int, ...], at: tuple[int, ...]) -> list[Data]:
+    def frame(table: Table) -> Table:
+        return table if table.values.ndim == 2 else broadcast(table, shape).frame(at)
+
+    return [
+        data._replace(
+            tables=list(map(frame, data.tables)), weights=data.weights and frame(data.weights)
+        )
+        for data in samples
+    ]

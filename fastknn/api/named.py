@@ -1,0 +1,95 @@
+"""The named methods from end to end in compiled code, for `@njit` callers and for batches.
+
+Bad data gives NaN. Python then takes the frame again, to word the error.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastknn.estimators.classical.entropy import named_entropy
+from fastknn.estimators.classical.information import named_information, varying_columns
+from fastknn.inputs.options import Options
+from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.parallel import parallel
+from fastknn.numerics.averaging import mean_of
+from fastknn.numerics.columns import Columns, count_levels, sort_columns
+from fastknn.rows.diagnosis import Draws
+from fastknn.rows.selection import check, select_rows
+from fastknn.rows.strands import Estimator, apply_estimator, pool
+
+
+@kernel
+def entropy_or_nan(x: Floats, weights: Floats, options: Options) -> float:
+    return _value(named_entropy, False, x, weights, options)
+
+
+@kernel
+def information_or_nan(
+    x: Floats, weights: Floats, edges: Integers, options: Options, is_bound: Integers
+) -> float:
+    """The variables stand side by side in `x`, cut at `edges` as in `Columns`.
+
+    `is_bound[0]` is set if the value is only a lower bound.
+    """
+    return _value(_information, (edges, is_bound), x, weights, options)
+
+
+@parallel(grain=1)
+def entropy_frames(start: int, stop: int, frames: Floats, options: Options, out: Floats) -> None:
+    for at in range(start, stop):
+        out[at] = entropy_or_nan(frames[at], np.empty(0), options)
+
+
+@parallel(grain=1)
+def information_frames(
+    start: int, stop: int, frames: Floats, edges: Integers, options: Options, out: Floats
+) -> None:
+    """A lower bound is left as NaN too, since it needs a warning."""
+    for at in range(start, stop):
+        is_bound = np.zeros(1, np.int64)
+        value = information_or_nan(frames[at], np.empty(0), edges, options, is_bound)
+        out[at] = np.nan if is_bound[0] else value
+
+
+@portable
+def sorted_unless_tied(draws: Draws, options: Options) -> Columns:
+    """No columns, if there are ties that have not been examined."""
+    columns = sort_columns(draws.x.T.copy(), options.period)
+    kept = len(columns.values)
+    for count in count_levels(columns.ordered):
+        kept *= draws.is_examined or count == len(draws.x)
+    return Columns(
+        columns.values[:kept], columns.ordered, columns.order, columns.period, columns.edges
+    )
+
+
+@portable
+def _information(
+    context: tuple[Integers, Integers], draws: Draws, options: Options
+) -> tuple[Floats, float]:
+    (edges, is_bound), columns = context, sorted_unless_tied(draws, options)
+    if not len(columns.values):
+        return np.empty(0), np.nan
+    columns = varying_columns(columns, edges, options.rescale)
+    if not 0 < columns.edges[1] < columns.edges[2]:
+        return np.zeros(len(draws.x)), 0.0
+    found = named_information(columns, options.method, options.k, options.theiler)
+    is_bound[0] |= found.lower_bound
+    return found.local, mean_of(found.local)
+
+
+@portable
+def _value(
+    estimator: Estimator, context: Any, x: Floats, weights: Floats, options: Options
+) -> float:
+    x, weights, _ = select_rows(x, weights, options.omit)
+    if check(x, options).code:
+        return np.nan
+    is_label = np.zeros(x.shape[1], np.bool_)
+    reading, results = apply_estimator(estimator, context, x, is_label, weights, options)
+    if reading.diagnosis.fault.code:
+        return np.nan
+    if not len(reading.strands):
+        return results[0][1]
+    return pool(reading.strands, [result[0] for result in results], len(x))[0]

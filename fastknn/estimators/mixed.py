@@ -1,0 +1,75 @@
+"""The default entropy of a sample whose columns may be discrete, continuous, or some of each.
+
+H(D, C) = H(D) + H(C) − I(D; C), where H(D) comes from counting. A label counts as a cell of
+width 1, and a number as the cell that it was rounded from.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastknn.estimators.adaptive.degenerate import DependentColumns
+from fastknn.estimators.adaptive.entropy import AutoEntropy, auto_entropy
+from fastknn.estimators.variables import discrete_entropy, information, read_columns
+from fastknn.inputs.options import Options
+from fastknn.jit.compiling import Floats, Integers
+from fastknn.numerics.columns import sort_columns
+from fastknn.rows.diagnosis import Draws
+from fastknn.rows.rounding import FEW_VALUES, spread_singles
+from fastknn.rows.tallies import Tally, tally
+
+
+def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) -> AutoEntropy:
+    """No local values, if there are ties that have not been examined."""
+    if not draws.is_examined:
+        if any(is_label):
+            return AutoEntropy(np.empty(0), "", 0.0)
+        return auto_entropy(
+            draws.x, options.k, options.low, options.high, options.period, detect_ties=True
+        )
+    tallies = [tally(column) for column in draws.tied.T]
+    levels = np.array([len(distinct.values) for distinct in tallies])
+    is_discrete = is_label | ((levels < min(FEW_VALUES, len(draws.x) / 2)) & (levels > 1))
+    discrete, continuous = np.flatnonzero(is_discrete), np.flatnonzero(~is_discrete)
+    if not len(discrete):
+        return _continuous(draws, continuous, options)
+
+    tied = np.column_stack([_places(tallies[j], draws.tied[:, j]) for j in discrete])
+    local, bias = discrete_entropy(tied, options)
+    for j in discrete[~np.array(is_label)[discrete]]:
+        local = local + _log_widths(
+            tallies[j].values, draws.tied[:, j], options.low[j], options.high[j]
+        )
+    if not len(continuous):
+        return AutoEntropy(local, "counts", 0.0)
+    rest = _continuous(draws, continuous, options)
+    if not len(rest.local):
+        return rest
+    spread = sort_columns(draws.x.T.copy(), options.period)
+    columns = read_columns(draws.tied, spread, levels, is_label, options)
+    shared = information(
+        [[columns[j] for j in part] for part in (discrete, continuous)], [], options
+    )
+    return rest._replace(local=local + rest.local - shared.local, name=f"counts and {rest.name}")
+
+
+def _continuous(draws: Draws, columns: Integers, options: Options) -> AutoEntropy:
+    x, low, high = draws.x.take(columns, axis=1), options.low[columns], options.high[columns]
+    for at, j in enumerate(columns.tolist()):
+        rng = np.random.default_rng([options.seed, j])
+        spread_singles(x[:, at], draws.tied[:, j], low[at], high[at], rng)
+    period = options.period[columns] if len(options.period) else options.period
+    try:
+        return auto_entropy(x, options.k, low, high, period, detect_ties=False)
+    except DependentColumns as error:
+        raise DependentColumns(columns[list(error.columns)]) from None
+
+
+def _places(distinct: Tally, column: Floats) -> Floats:
+    return distinct.values.searchsorted(column, "right").astype(np.float64)
+
+
+def _log_widths(values: Floats, column: Floats, low: float, high: float) -> Floats:
+    """Few values are a lattice whose step is their least gap. Its cells end at the bounds."""
+    half = np.diff(values).min() / 2
+    return np.log(np.minimum(half, high - column) + np.minimum(half, column - low))

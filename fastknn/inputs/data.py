@@ -1,0 +1,144 @@
+"""The variables of one call, side by side, with what is known of their columns and rows."""
+
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastknn.inputs.arguments import check_period
+from fastknn.inputs.containers import check_alignment
+from fastknn.inputs.faults import Fault, raise_fault
+from fastknn.inputs.labels import as_labelled_table
+from fastknn.inputs.tables import Table, as_table
+from fastknn.jit.compiling import Floats, Integers
+
+
+class Data(NamedTuple):
+    """Variables with equally many rows. A table may still be a batch, or have missing values."""
+
+    tables: list[Table]
+    is_label: list[bool]  # for every column of every table
+    period: Floats  # likewise, or empty
+    weights: Table | None = None
+
+    def locate(self, column: int) -> tuple[Table, int]:
+        for table in self.tables:
+            if column < table.values.shape[-1]:
+                break
+            column -= table.values.shape[-1]
+        return table, column
+
+    def spans(self) -> list[slice]:
+        """Where the columns of each table are, among all."""
+        edges = [0, *accumulate(table.values.shape[-1] for table in self.tables)]
+        return [slice(first, last) for first, last in pairwise(edges)]
+
+    def describe(self, column: int) -> str:
+        return Table.describe(*self.locate(column))
+
+    def values(self) -> Floats:
+        """All columns side by side. It may be the user's own array: never write to it."""
+        if len(self.tables) == 1:
+            return self.tables[0].values
+        return np.concatenate([table.values for table in self.tables], axis=-1)
+
+    def take(self, rows: Integers | slice) -> "Data":
+        """Some rows of one sample."""
+        *tables, weights = (
+            t and t._replace(values=t.values[rows]) for t in (*self.tables, self.weights)
+        )
+        return Data(tables, self.is_label, self.period, weights)  # type: ignore[arg-type]
+
+    def beside(self, other: "Data") -> "Data":
+        """The variables of both, for the same rows."""
+        period = self.period
+        if len(self.period) or len(other.period):
+            period = np.concatenate(
+                [
+                    d.period if len(d.period) else np.full(len(d.is_label), np.inf)
+                    for d in (self, other)
+                ]
+            )
+        return Data(
+            self.tables + other.tables, self.is_label + other.is_label, period, self.weights
+        )
+
+    def single(self) -> "Data":
+        """Refuse a batch."""
+        for table in self.tables:
+            if table.values.ndim > 2:
+                raise ValueError(
+                    f"{table.argument} must have the shape (n,) or (n, d), not "
+                    f"{table.values.shape}: pass a batch one sample at a time"
+                )
+        return self
+
+    def raise_fault(self, fault: Fault, rows: Integers | None) -> None:
+        """For a fault that was found in all columns, and in the given rows."""
+        if fault.code:
+            table, column = self.locate(fault.column)
+            if rows is not None:
+                left_out = "missing values" if self.weights is None else "unused rows"
+                table = Table(
+                    table.values[rows], f"{table.argument} (without its {left_out})", table.names
+                )
+            raise_fault(fault._replace(column=column), table)
+
+
+def read_variables(variables: dict[str, Any], period: Any = None, weights: Any = None) -> Data:
+    """`variables` maps argument names to what users passed. `period` runs over all columns."""
+    check_alignment(variables | {"weights": weights})
+    tables, is_label = [], []
+    for name, variable in variables.items():
+        table, labels = as_labelled_table(variable, name)
+        tables.append(table)
+        is_label += labels
+        rows, first_rows = table.values.shape[-2], tables[0].values.shape[-2]
+        if rows != first_rows:
+            raise ValueError(
+                f"{name} has {rows} rows, but {tables[0].argument} has {first_rows}: "
+                "rows are samples, and must pair up"
+            )
+    periods = check_period(period, len(is_label))
+    if len(periods):
+        periods[is_label] = np.inf
+    return Data(tables, is_label, periods, read_weights(weights, tables[0]))
+
+
+def read_numbers(x: Any, argument: str, period: Any, weights: Any) -> Data:
+    """One variable without labels."""
+    check_alignment({argument: x, "weights": weights})
+    table = as_table(x, argument)
+    d = table.values.shape[-1]
+    return Data([table], [False] * d, check_period(period, d), read_weights(weights, table))
+
+
+def read_weights(weights: Any, table: Table) -> Table | None:
+    """One for each row of the table, as a column. A batch has the shape (..., n)."""
+    if weights is None:
+        return None
+    n, values = table.values.shape[-2], as_table(weights, "weights").values
+    name = "weights" if table.argument == "x" else f"the weights of {table.argument}"
+    if values.shape[-2:] != (n, 1):
+        if values.shape[-1] != n or table.values.ndim == 2:
+            raise ValueError(
+                f"{name} must be one number for each of the {n} rows, not of shape "
+                f"{np.shape(weights)}"
+            )
+        values = values[..., None]
+    check_weights(values, name)
+    return Table(values, "weights")
+
+
+def check_weights(values: Floats, name: str) -> None:
+    """They have the shape (..., n, 1)."""
+    for problem, found in [
+        ("a missing value (NaN)", np.isnan(values)),
+        ("an infinite value", np.isinf(values)),
+        ("a negative value", values < 0),
+    ]:
+        if found.any():
+            advice = ": if they are logarithms, pass exp(w - max(w))" * ("negative" in problem)
+            raise ValueError(f"{name} has {problem} in row {np.argwhere(found)[0, -2]}{advice}")
+    if not values.any(axis=-2).all():
+        raise ValueError(f"{name} are all zero, which leaves no rows")
