@@ -212,7 +212,9 @@ def test_columns_that_span_all_of_float64(rng):
 
 
 def test_more_columns_than_rows(rng):
-    assert entropy(rng.normal(size=(50, 400))) / 400 == pytest.approx(NORMAL_ENTROPY, abs=0.03)
+    with pytest.warns(UserWarning, match="rows are samples"):
+        found = entropy(rng.normal(size=(50, 400)))
+    assert found / 400 == pytest.approx(NORMAL_ENTROPY, abs=0.03)
 
 
 @pytest.mark.parametrize("n", [200, 20_000])

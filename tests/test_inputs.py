@@ -212,7 +212,7 @@ def test_errors_use_column_names(rng, frame):
     with pytest.raises(ValueError, match="column 'dose' of x is constant at 3"):
         entropy(frame({"height": height, "dose": [3] * 50}))
     with pytest.raises(TypeError, match="column 'city' of x holds text"):
-        entropy(frame({"height": height, "city": ["Oslo", "Lima"] * 25}))
+        entropy(frame({"height": height, "city": ["Oslo", "Lima"] * 25}), method="kl")
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas, pa.table, xr.DataArray])
@@ -232,7 +232,7 @@ def test_named_queries_are_matched_by_name(rng, frame):
         ([[1, 2], [3]], ValueError, "differ in length"),
         ([1, 2, 3, 4, 5, np.inf], ValueError, "infinite value in row 5"),
         (np.arange(9) * 1j, TypeError, "complex"),
-        (["1.5", "2.5"] * 5, TypeError, "text"),
+        ([f"{i}.5" for i in range(10)], TypeError, "text"),
         (np.arange(9).astype("datetime64[D]"), TypeError, "dates"),
         (pd.Series([np.ones(2)] * 9), TypeError, "holds a ndarray"),
         (sparse.eye_array(10**6), MemoryError, "x needs about"),

@@ -27,7 +27,7 @@ def test_conditional_entropy_with_labels_and_gaps(rng):
     result = fastknn.conditional_entropy(x, names, nan_policy="omit", full_output=True)
     assert result.value == pytest.approx(NORMAL, abs=0.05) and np.isnan(result.local[9])
     with pytest.raises(TypeError, match="x holds labels"):
-        fastknn.conditional_entropy(label.astype(str), x)
+        fastknn.conditional_entropy(label.astype(str), x, method="kl")
     with pytest.warns(UserWarning, match="upper bound"):
         fastknn.conditional_entropy(x**2, x)
 

@@ -77,12 +77,13 @@ class Sample(NamedTuple):
                     f"{table.argument} has more columns than rows, {shape}: rows are samples, so "
                     "if its columns are, pass its transpose"
                 )
-        for j, period in enumerate(self.options.period.tolist()):
-            turns = self.x[:, j] / period
-            if np.ptp(turns) > _MANY_TURNS and _looks_uniform(turns):
+        periods = self.options.period
+        for period in set(periods[periods < np.inf].tolist()):
+            columns = np.flatnonzero(periods == period).tolist()
+            if all(_has_other_units(self.x[:, j], period) for j in columns):
                 doubts.append(
-                    f"the values of {self.data.describe(j)} span many periods and "
-                    "fill the circle evenly: check that period is in their units"
+                    f"the values of {self.data.describe(columns[0])} span many periods and fill "
+                    "the circle evenly: check that period is in their units"
                 )
         return doubts
 
@@ -132,6 +133,8 @@ def _call(estimator: Callable[[Draws, Options], Any], draws: Draws, options: Opt
     return estimator(draws, options)
 
 
-def _looks_uniform(turns: Floats) -> bool:
-    """By Rayleigh's test."""
-    return bool(abs(np.exp(2j * np.pi * turns).mean()) < 3 / math.sqrt(len(turns)))
+def _has_other_units(angles: Floats, period: float) -> bool:
+    """Whether wrapping leaves nothing of them, by Rayleigh's test. A counter may wrap often."""
+    if np.ptp(angles) < _MANY_TURNS * period or not (period % 1 or (angles % 1).any()):
+        return False
+    return bool(abs(np.exp(2j * np.pi * angles / period).mean()) < 3 / math.sqrt(len(angles)))

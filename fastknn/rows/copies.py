@@ -31,7 +31,11 @@ def find_copies(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
         return no_copies()
     # Each distinct row, as the places of its values among those of their columns.
     places, is_own = np.empty((distinct, d)), np.zeros(distinct, np.bool_)
-    levels, is_ordered = np.zeros(d, np.int64), np.zeros(d, np.bool_)
+    levels, is_ordered, is_whole = (
+        np.zeros(d, np.int64),
+        np.zeros(d, np.bool_),
+        np.zeros(d, np.bool_),
+    )
     for column in range(d):
         values, counts = tallies[column]
         places_in(values, x[:, column], equal.firsts, places, column)
@@ -39,11 +43,13 @@ def find_copies(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
         if not (is_continuous and _mark_own_values(places, column, len(values), is_own)):
             levels[column] = len(values)
             is_ordered[column] = len(values) >= FEW_VALUES and not is_label[column]
+            is_whole[column] = (values == np.floor(values)).all()
     if not is_own.any() and not is_ordered.any():
         return no_copies()
     key = _key_columns(places, levels)
     if key.any() or not is_own.any():
-        lattice = np.flatnonzero(is_ordered & (key | (not key.any())))
+        # Whole numbers in so small a table may be codes, among which nothing is adjacent.
+        lattice = np.flatnonzero(is_ordered & key & ~is_whole if key.any() else is_ordered)
         is_own[:] = len(lattice) > 1
         for rows in np.arange(distinct), _frequent_rows(equal.counts):
             is_own[:] = is_own[0] and _isolated_rows_repeat(places, equal.counts, rows, lattice)
@@ -65,7 +71,7 @@ def _mark_own_values(places: Floats, column: int, size: int, is_own: Flags) -> b
 
 @kernel
 def _key_columns(places: Floats, levels: Integers) -> Flags:
-    """Discrete columns that determine all others, as the inputs of a table of results do; or none.
+    """Discrete columns that determine any others, as the inputs of a table of results do; or none.
 
     They tell all distinct rows apart, although they have so few cells that chance would not.
     Columns with 0 `levels` are continuous.

@@ -35,6 +35,7 @@ from fastknn.inputs.options import AUTO, SPREAD, information_options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.rows.series import find_memory
 from fastknn.rows.diagnosis import diagnose, subsample
 
 
@@ -138,11 +139,16 @@ def independence_test(
     data = read_variables(variables, period, weights).single()
 
     with threads(workers):
-        sample, parts = prepare(data, options._replace(thin=options.thin or int(given is None)))
+        sample, parts = prepare(data, options._replace(thin=options.thin or 1))
         part, notes = parts[0], sample.notes()
         statistic, kind, scheme = _plan(data, part, surrogates)
+        step = find_memory(part.draws.tied).step if kind == "shift" and not options.thin else 1
+        if step > 1 and given is not None:
+            # A fit on `given`, and the search, would both follow the rows next in time.
+            window = part.options._replace(theiler=max(options.theiler, step - 1))
+            statistic, kind, scheme = _plan(data, part._replace(options=window), kind)
         is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
-        if surrogates == "auto" and is_rotated:
+        if surrogates == "auto" and is_rotated and step == 1:
             rows = one_row_per_group(*(part.draws.tied[:, span] for span in data.spans()[:2]))
             if rows is not None and len(rows) > 2 * (options.k + options.theiler):
                 thinned = read_subsample(data, subsample(part.draws, rows), part.options)

@@ -7,6 +7,7 @@ from fastknn.rows.grouping import Copies
 
 _LEAST_BLOCKS = 30  # also of a column's values: fewer are the levels of a factor
 _MOST_REPLICATES = 10  # more would cost time, and the error that is left is that of the points
+_BY_CHANCE = 0.01  # the share of blocks that equal draws may join
 _LEAST_TURNS = 8  # of the input that a curve sweeps fastest
 
 
@@ -80,7 +81,7 @@ def _from_scattered_blocks(inputs: Floats) -> Integers | None:
     links = coo_array((np.ones(len(firsts)), (np.tile(np.arange(n), len(codes)), firsts)), (n, n))
     count, block = csgraph.connected_components(links, directed=False)
     draws = np.array([np.bincount(block[np.unique(first)]) for first in firsts.reshape(-1, n)])
-    if count < _LEAST_BLOCKS or draws.max() > 2 or np.mean(draws == 2) < 0.5:
+    if count < _LEAST_BLOCKS or np.mean(draws > 2) > _BY_CHANCE or np.mean(draws == 2) < 0.5:
         return None
     return _first_users(np.array(codes))
 
