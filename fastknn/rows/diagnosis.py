@@ -84,7 +84,8 @@ def diagnose(x: Floats, is_label: Flags, options: Options, merge_copies: bool) -
             tallies = [tally(x[:, column]) for column in range(d)]
 
     spread, streams = x.astype(np.float64), np.arange(d)
-    for column, distinct in enumerate(tallies):
+    for column in range(d):
+        distinct = tallies[column]
         levels[column] = len(distinct.values)
         fault = infinite_density(distinct, len(x), column, options)
         if fault.code and not is_label[column]:

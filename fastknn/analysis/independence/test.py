@@ -35,8 +35,8 @@ from fastknn.inputs.options import AUTO, SPREAD, information_options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
-from fastknn.rows.series import find_memory
 from fastknn.rows.diagnosis import diagnose, subsample
+from fastknn.rows.series import find_memory
 
 
 @dataclass(frozen=True, eq=False)
