@@ -56,7 +56,7 @@ def contents(data: Any, description: str) -> Contents:
                 values = _with_gaps(values, series.is_null().to_numpy())
             is_categorical = series.dtype in (nw.Categorical, nw.Enum)
             # A polars Enum always has an order, whether or not it means anything.
-            ordered = nw.is_ordered_categorical(series) and not series.implementation.is_polars()
+            ordered = not series.implementation.is_polars() and nw.is_ordered_categorical(series)
             levels = series.cat.get_categories().to_list() if ordered else None
             return Contents(values, name, is_categorical, levels)
     return Contents(_with_gaps(np.asarray(data)), name)
@@ -77,8 +77,10 @@ def labelled_like(table: Any, values: NDArray[Any], names: list[Any], kept: list
         return pandas.DataFrame(values, labels, labels)
     if (frame := _eager_frame(table)) is None:
         return values
+    import narwhals.stable.v2 as nw
+
     # Other frames have no row labels.
-    return frame.from_numpy(np.atleast_2d(values), names, backend=frame.implementation).to_native()
+    return nw.from_numpy(np.atleast_2d(values), names, backend=frame.implementation).to_native()
 
 
 def check_alignment(variables: dict[str, Any]) -> None:
