@@ -20,8 +20,6 @@ _EXAMPLES = """examples:
 
 `fastknn COMMAND --help` lists a command's options."""
 
-__version__ = "0.2.0"  # here, so that --version need not load Numba either
-
 _FILE = "text such as CSV, perhaps compressed; .npy, .npz or .parquet; or - for standard input"
 _INFORMATION = "auto, ksg, ksg2, clipped or kl"
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
@@ -31,6 +29,14 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         message = message if message.isprintable() else ascii(message)
         self.exit(2, f"fastknn: error: {message} (see `{self.prog} --help`)\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        import fastknn
+
+        print("fastknn", fastknn.__version__)
+        parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=f"fastknn {__version__}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, summary: str, details: str) -> argparse.ArgumentParser:
@@ -153,6 +159,8 @@ def _add_shared(command: argparse.ArgumentParser, methods: str, picture: str) ->
     add = estimate.add_argument
     add("--method", help=f"{methods} (default: auto)")
     add("-k", "--k", type=int, help="which neighbour's distance to use (default: 4)")
+    add("--weights", metavar="NAME", help="the column that holds the weight of each row")
+    add("--thin", type=int, metavar="N", help="rows between independent draws (default: found)")
     add("--base", type=float, help="of the logarithm: 2 gives bits (default: e, for nats)")
     add("--nan-policy", choices=("raise", "omit"), help="omit leaves out rows with missing values")
     add("--ties", choices=("spread", "keep", "raise"), help="for repeated values (default: spread)")

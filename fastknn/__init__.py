@@ -23,8 +23,8 @@ from fastknn.api.information import (
 from fastknn.api.neighbors import count_within, nearest_neighbors, neighbor_distances
 from fastknn.api.transfer import transfer_entropy
 from fastknn.warming import warmup
-from fastknn_command import __version__ as __version__
 
+__version__ = "0.2.0"
 __all__ = [
     "Estimate",
     "IndependenceTest",

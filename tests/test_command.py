@@ -84,6 +84,7 @@ READ_ALIKE = {
     "text and dates": FRAME.assign(site=SITES, day="31.01.2024", at="12:30").to_csv(index=False),
     "text, no header": FRAME.assign(site="it's far east").to_csv(index=False, header=False),
     "row names that begin like comments": FRAME.set_index(pd.Index(["@ann", "#b"] * 40)).to_csv(),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
     "decimal commas": EUROPEAN,
     "decimal commas, no header": EUROPEAN.partition("\n")[2],
     "decimal commas, tabs": EUROPEAN.replace(";", "\t"),
@@ -118,6 +119,14 @@ def test_names_in_a_comment(command, contents):
     assert command("entropy", contents, "--method", "kl")["columns"] == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("name", ["depth in m", "Temperatur, Grad", "@timestamp,x"])
+def test_odd_names_above_few_columns(command, name):
+    form, options = {"d": ("{}", []), "T": ("{}", ["--decimal", ","]), "@": ("now,{}", [])}[name[0]]
+    rows = [form.format(str(v).replace(".", "," if options else ".")) for v in X[:, 2]]
+    result = command("entropy", "\n".join([name, *rows]), *options)
+    assert result["value"] == fastknn.entropy(X[:, 2]) and name.endswith(*result["columns"])
+
+
 def test_compressed_files_and_standard_input(command, tmp_path, monkeypatch):
     for name, library in ("x.csv.gz", gzip), ("x.bz2", bz2):
         (path := tmp_path / name).write_bytes(library.compress(CLEAN.encode()))
@@ -136,6 +145,7 @@ NEED_AN_OPTION = {
     "thousands points": (grouped(EUROPEAN, "."), ["--decimal", ",", "--thousands", "."]),
     "thousands spaces": (grouped(EUROPEAN, "\xa0"), ["--decimal", ",", "--thousands", "space"]),
     "thousands commas": (grouped(CLEAN.replace(",", "\t"), ","), ["--thousands", ","]),
+    "quoted thousands": (re.sub(r"(-?\d)(\d{3}\.\d+)", r'"\1,\2"', CLEAN), ["--thousands", ","]),
     "Windows": (CLEAN.replace("a", "°C").encode("cp1252"), ["--encoding", "cp1252"]),
     "padded title": ("Run 7,,\n,,\n" + CLEAN, ["--skip", 2]),
     "title, no header": ("Run 7\n" + BODY, ["--skip", 1]),
@@ -177,6 +187,7 @@ def test_a_doubtful_file_is_refused_with_the_option_that_reads_it(command, form)
         ("a\tb\n" + "".join(f"{v:,}\t1\n" for v in range(1100, 1180)), [], "--thousands"),
         (EUROPEAN, ["--decimal", ".", "--thousands", ","], "'--decimal ,'"),
         (CLEAN.replace("b", "a"), ["--columns", "a"], "the columns are 'a#0', 'a#1', 'c'"),
+        (EUROPEAN.replace(";", " ").partition("\n")[2], ["--columns", "0"], "--sep"),
         (CLEAN, ["--thousands", "."], "name both marks"),
         (CLEAN + FRAME.describe().to_csv(), [], "',a,b,c' does not have the 3 fields"),
         ("x" + BODY, [], "--no-header"),
@@ -278,6 +289,21 @@ def test_information_is_the_library_s(command):
     assert result["value"] == fastknn.mutual_information(a, c, given=SITES)
     assert command("mi", contents, "--x", "a", "--y", "a")["value"] == "inf"
     assert "--given needs" in command("mi", contents, "--given", "a")
+
+
+def test_weights_and_thinning_are_the_library_s(command, tmp_path):
+    w = 1 + np.arange(len(X)) % 3
+    FRAME.assign(w=w).to_csv(path := tmp_path / "x.csv", index=False)
+    result = command("entropy", path, "--weights", "w", "--thin", 2)
+    expected = fastknn.entropy(X, weights=w, thin=2, full_output=True)
+    assert (result["value"], result["bias"]) == (expected.value, expected.bias)
+    assert (
+        command("mi", path, "--weights", "w")["values"]["a"]["c"]
+        == (fastknn.pairwise_mi(X, weights=w)[0, 2])
+    )
+    (FRAME * 2).assign(w=w[::-1]).to_csv(other := tmp_path / "y.csv", index=False)
+    result = command("divergence", path, other, "--weights", "w")
+    assert result["value"] == fastknn.kl_divergence(X, 2 * X, weights=(w, w[::-1]))
 
 
 def test_a_p_value_is_the_library_s(command):

@@ -1,5 +1,6 @@
 """The `fastknn` command, from parsed arguments to printed result or one-line error."""
 
+import csv
 import io
 import re
 import sys
@@ -29,7 +30,7 @@ def run(arguments: Namespace) -> int:
         message = f"this needs {missing}: pip install {missing}"
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except (ValueError, TypeError, MemoryError) as error:
+    except (ValueError, TypeError, MemoryError, csv.Error) as error:
         message = _in_command_terms(str(error) or "out of memory")
     print("fastknn: error:", printable(message), file=sys.stderr)
     return 1
@@ -59,6 +60,7 @@ def _in_command_terms(message: str) -> str:
         lambda found: f"--{found[1].replace('_', '-')} {found[2]}",
         message,
     )
+    message = re.sub(r"\bthin=(\d+)", r"--thin \1", message)
     message = re.sub(r" in row (\d+):", lambda at: f" in data row {int(at[1]) + 1}:", message)
     return re.sub(
         r"(column ('[^']*'|\d+)) of (given|table|source|target|inputs|outputs|x|y)\b",

@@ -71,7 +71,7 @@ class CellReader:
         missing = "|".join(re.sub(r"([ -/:-@\[-`{-~])", r"\\\1", mark) for mark in self.missing)
         present = compute.invert(compute.match_substring_regex(cells, f"^({missing})$"))
         if self.thousands:
-            plain = compute.replace_substring_regex(plain, rf"[{self.thousands}](\d\d\d)", r"\1")
+            plain = compute.replace_substring_regex(plain, rf"[{self.thousands}](\d\d\d)\b", r"\1")
         if self.decimal == ",":  # and then 1.234 must not pass as a number
             plain = compute.replace_substring(compute.replace_substring(plain, ".", "?"), ",", ".")
 
@@ -115,12 +115,8 @@ def _checked(column: Column) -> Column:
     with np.errstate(all="ignore"):
         is_sum = np.isfinite(last) and np.isclose(last, np.nansum(above), rtol=1e-7, atol=0)
     # Small counts of either sign, and powers of two, add up to the last one by chance.
-    if (
-        is_sum
-        and last not in above
-        and np.count_nonzero(above) > 4
-        and abs(last) > 20 * (last % 1 == 0)
-    ):
+    is_large = is_sum and abs(last) > 20 * (last % 1 == 0)
+    if is_large and last not in above and np.count_nonzero(above) > 4:
         raise ValueError(
             f"the last row of column {column.name!r} is the total of the others: remove it"
         )

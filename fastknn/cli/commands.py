@@ -127,7 +127,7 @@ def _chosen(sheet: Sheet, named: list[str], taken: list[int], arguments: Namespa
 
 
 def _weights(sheet: Sheet, arguments: Namespace) -> list[int]:
-    named = vars(arguments).get("weights")
+    named = arguments.weights
     if len(chosen := sheet.find([named] if named else [])) > 1:
         raise ValueError(f"--weights must name one column, but {named!r} names {len(chosen)}")
     return chosen
@@ -151,9 +151,10 @@ def _one_value(
     measure: str, estimate: fastknn.Estimate, names: dict[str, list[str]], arguments: Namespace
 ) -> Report:
     unit = _unit(arguments)
-    fields = {name: getattr(estimate, name) for name in ("value", "stderr", "method", "n")}
+    fields = {name: getattr(estimate, name) for name in ("value", "stderr", "bias", "method", "n")}
     lines = [
         f"{measure}: {estimate.value:.6f} {unit} (standard error {estimate.stderr:.2g})",
+        *[f"bias: roughly {estimate.bias:.2g} {unit}"] * (estimate.bias > 0),
         *(f"{role}: {', '.join(columns)}" for role, columns in names.items()),
         f"rows: {estimate.n}",
         f"method: {estimate.method}",

@@ -26,8 +26,8 @@ from fastknn.cli.sheet import Sheet
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _LINES_TO_JUDGE = 200
-_PREAMBLE = re.compile(r"((?:[ \t]*(?:[#@].*)?\n)*)")
-# Below the preamble, a row that begins with #N/A or @name is data.
+# A header may begin with @timestamp. Below the preamble, a row may also begin with #N/A.
+_PREAMBLE = re.compile(r"((?:[ \t]*(?:#.*|@\w*(?: .*)?)?\n)*)")
 _COMMENT = r"[#@](?:[ \t#!].*)?"
 
 
@@ -62,15 +62,18 @@ def read_text(file: str, arguments: Namespace) -> Sheet:
         notes.append(f"skipped {titles} line{'s' * (titles > 1)} above the table")
     if not names:
         notes.append("there is no header, so the columns are numbered from 0")
-    if separator == "," and arguments.sep is None:
-        _check_cuts(head[titles + has_header :], head[titles] if has_header else above)
 
     names = [name.strip() or f"column{j}" for j, name in enumerate(names or map(str, range(width)))]
     body = bytearray(first.split("\n", titles + has_header)[-1].encode())
     for block in blocks:
         body += _data_lines(block, mark, separator).encode()
-    columns = _cut(body, separator, width, file) if body else []
-    return Sheet(list(map(reader.column, names, columns)), notes)
+    columns = list(map(reader.column, names, _cut(body, separator, width, file) if body else []))
+    if separator == "," and arguments.sep is None and columns:
+        _check_cuts(head[titles + has_header :], head[titles] if has_header else above)
+        for column in [] if has_header else columns:  # nothing else would show a wrong cut
+            if column.fault and column.name not in arguments.labels + arguments.exclude:
+                raise ValueError(column.fault)
+    return Sheet(columns, notes)
 
 
 def _blocks(file: str, arguments: Namespace) -> Iterator[str]:
@@ -101,18 +104,19 @@ def _data_lines(text: str, mark: str | None, separator: str = "") -> str:
 
 
 def _separator(lines: list[str], arguments: Namespace) -> str:
-    """A blank stands for any run of blanks, and serves for a single column too."""
+    """A blank stands for any run of blanks."""
     if separator := _SEPARATORS.get(arguments.sep, arguments.sep):
         if len(separator.encode()) > 1:
             raise ValueError(f"--sep must be one character, 'tab' or 'space', not {separator!r}")
         return separator
     sniffer = csv.Sniffer()
-    sniffer.preferred = list("\t;|" if "," in (arguments.decimal, arguments.thousands) else "\t;|,")
+    in_numbers = "," in (arguments.decimal, arguments.thousands) and '"' not in "".join(lines)
+    sniffer.preferred = list("\t;|" if in_numbers else "\t;|,")
     for sample in lines, lines[len(lines) // 2 :]:  # the second is below any title
         with suppress(csv.Error):
             unquoted = re.sub(r""""[^"]*"|['"]""", "x", "\n".join(sample))
             return sniffer.sniff(unquoted, "".join(sniffer.preferred)).delimiter
-    return " "
+    return " " if mode(len(line.split()) for line in reversed(lines)) > 1 else "\t"
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -130,7 +134,7 @@ def _names_above(line: str, separator: str, width: int) -> list[str] | None:
 def _check_cuts(rows: list[str], header: str) -> None:
     """Only a header that is written as the rows are shows that their one comma separates."""
     is_pair = re.search(r"\S,\S", header) and not any(re.search(r",0\d", row) for row in rows)
-    if rows and not is_pair and all(re.fullmatch(r"[+-]?\d+,\d+", row) for row in rows):
+    if not is_pair and all(re.fullmatch(r"[+-]?\d+,\d+", row) for row in rows):
         raise ValueError(
             "the rows could be two whole numbers, or one with a decimal comma: "
             "say '--sep ,' or '--decimal ,'"
