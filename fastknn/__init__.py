@@ -20,7 +20,7 @@ from fastknn.api.information import (
     mutual_information,
     total_correlation,
 )
-from fastknn.api.neighbors import count_within, nearest_neighbors, neighbor_distances
+from fastknn.api.neighbors import Index, count_within, nearest_neighbors, neighbor_distances
 from fastknn.api.transfer import transfer_entropy
 from fastknn.warming import warmup
 
@@ -28,6 +28,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Estimate",
     "IndependenceTest",
+    "Index",
     "Sensitivity",
     "conditional_entropy",
     "count_within",

@@ -29,8 +29,8 @@ SHAPES = {
 }
 BORDERS = [8, 16, 64, 128, 512, 1024]
 sizes = st.integers(2, 40) | st.builds(int.__add__, st.sampled_from(BORDERS), st.integers(-2, 2))
-norms = st.sampled_from([np.inf, np.inf, np.inf, 1, 2, 1.5, 3, 40])
-ranks = st.sampled_from([1, 2, 4, 7, 8, 9, 17, 70, 400, 401])
+norms = st.sampled_from([np.inf, np.inf, np.inf, 1, 2, 2, 1.5, 3, 4, 40])
+ranks = st.sampled_from([1, 2, 4, 7, 8, 9, 24, 25, 32, 70, 129, 400])
 
 
 def draw(shape, seed, n, d):
@@ -47,14 +47,17 @@ samples = st.builds(
 )
 
 
+def tolerance(x, p):
+    ordinary = np.abs(x).max() < 1e100 and np.abs(x[x != 0]).min(initial=1) > 1e-100
+    # Other powers go through pow(), whose last bit differs between libraries.
+    return 0 if p in (1, np.inf) or p == 2 and ordinary else 1e-14
+
+
 def check_neighbors(x, k, **options):
     pairs = naive.distances(x, **options)
     expected = np.sort(pairs, axis=1)[:, :k]
     distances, indices = nearest_neighbors(x, k, **options)
-    p = options.get("p", np.inf)
-    ordinary = np.abs(x).max() < 1e100 and np.abs(x[x != 0]).min(initial=1) > 1e-100
-    # Other powers go through pow(), whose last bit differs between libraries.
-    rtol = 0 if p in (1, np.inf) or p == 2 and ordinary else 1e-14
+    rtol = tolerance(x, options.get("p", np.inf))
     assert_allclose(distances, expected, rtol=rtol)
     assert_allclose(np.take_along_axis(pairs, indices, 1), expected, rtol=rtol)
     assert (np.diff(np.sort(indices), axis=1) > 0).all()
@@ -69,7 +72,9 @@ def test_neighbors_equal_brute_force(x, k, p, theiler):
 
 
 @settings(max_examples=150)
-@given(samples, ranks, norms, st.sampled_from([0.1, 0.5, 0.9]), st.sampled_from([0.0, 1.0, 30.0]))
+@given(
+    samples, ranks, norms, st.sampled_from([0.1, 0.5, 0.9, 0.99]), st.sampled_from([0.0, 1.0, 30.0])
+)
 def test_separate_queries_equal_brute_force(x, k, p, share, shift):
     cut = max(1, int(share * len(x)))
     check_neighbors(x[:cut], min(k, cut), queries=x[cut - 1 :] * (1 + shift), p=p)
@@ -82,6 +87,9 @@ def test_counts_equal_brute_force(x, k, strict, theiler):
     radii[::7], radii[3::11] = 0, np.inf
     found = count_within(x, radii, strict=strict, theiler=theiler)
     assert_array_equal(found, naive.counts(x, radii, strict, theiler=theiler))
+    queries, radii = np.r_[x[::5], x[::9] / 2], np.r_[radii[::5], radii[::9]]
+    found = count_within(x, radii, queries=queries, strict=strict)
+    assert_array_equal(found, naive.counts(x, radii, strict, queries=queries))
 
 
 @given(samples, ranks, norms, st.lists(st.sampled_from([None, 1.0, 2.5]), min_size=17, max_size=17))
@@ -91,6 +99,7 @@ def test_periodic_axes_equal_brute_force(x, k, p, lengths):
         x[:, axis] = x[:, axis] % length % length if length else x[:, axis]
     check_neighbors(x, k, p=p, period=period)
     check_neighbors(x, k, queries=x[::3] / 2, p=p, period=period)
+    check_neighbors(x, k, queries=x[:3] / 3, p=p, period=period)
     radii = naive.nearest(x, k, period=period)[:, -1]
     assert_array_equal(count_within(x, radii, period=period), naive.counts(x, radii, period=period))
 
@@ -121,6 +130,26 @@ def test_every_row_of_a_large_sample_equals_scipy(shape, d):
     assert_array_equal(neighbor_distances(x), tree.query(x, [5], p=np.inf)[0][:, 0])
     found = nearest_neighbors(x, queries=queries)[0]
     assert_array_equal(found, tree.query(queries, 4, p=np.inf)[0])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("n", "d", "k"), [(1200, 6, 3), (1153, 12, 1), (800, 21, 9)])
+def test_each_euclidean_engine_equals_brute_force(shape, n, d, k, monkeypatch):
+    x = draw(shape, n, n, d)
+    expected = naive.nearest(x, k, p=2, theiler=2), naive.nearest(x[300:], k, queries=x[:500], p=2)
+    for work in 0, 500, np.inf:  # of the trial walks: the lanes, the sieve if it can, the products
+        monkeypatch.setattr("fastknn.search.engines._try_lanes", lambda *_, work=work: work)
+        own = nearest_neighbors(x, k, p=2, theiler=2)[0]
+        others = nearest_neighbors(x[300:], k, queries=x[:500], p=2)[0]
+        assert_allclose(own, expected[0], rtol=tolerance(x, 2))
+        assert_allclose(others, expected[1], rtol=tolerance(x, 2))
+
+
+@pytest.mark.parametrize("spread", [1e-3, 1e-7, 1e25, 1e60])
+def test_wide_rows_that_float32_cannot_tell_apart(rng, spread):
+    x = rng.normal(size=(900, 50))
+    x[::2] = x[0] + spread * x[::2]
+    check_neighbors(x, 3, p=2)
 
 
 def test_all_other_rows_can_be_neighbors(rng):

@@ -1,5 +1,6 @@
 """The search itself, for users."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,20 +8,143 @@ from numpy.typing import ArrayLike
 
 from fastknn.inputs.arguments import check_p, check_period, check_workers, whole_number
 from fastknn.inputs.capacity import check_capacity
-from fastknn.inputs.faults import check_sample, raise_fault
+from fastknn.inputs.faults import TOO_FEW_ROWS, Fault, check_sample, raise_fault
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
 from fastknn.numerics.arrays import wrap
-from fastknn.search.index import (
-    build_index,
-    choose_metric,
-    counts_within,
-    neighbors_among,
-    neighbors_of,
-    radii_of,
-)
-from fastknn.search.metric import Metric
+from fastknn.search.kept import Kept, find_counts, find_neighbors, keep, sample_of
+
+_NO_QUERIES: Floats = np.empty((0, 0))
+
+
+class Index:
+    """Rows that are indexed once, to answer many exact searches, from Python or in ``@njit``.
+
+    It holds its own copy of the rows and never changes, so threads can share it. It can be pickled
+    to send it to another process; but a pickle is no format for storage, as another version of
+    fastknn may not read it.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,) or (n, d)
+    period, workers
+        As in `neighbor_distances`.
+
+    Examples
+    --------
+    >>> index = Index([[0, 0], [1, 0], [0, 3], [7, 7]])
+    >>> index.nearest_neighbors([[1, 1], [6, 7]], k=2, p=1)
+    (array([[ 1.,  2.],
+           [ 1., 10.]]), array([[1, 0],
+           [3, 2]]))
+    >>> index.count_within(3.5)
+    array([2, 2, 2, 0])
+    """
+
+    def __init__(self, x: ArrayLike, *, period: Any = None, workers: int | None = None) -> None:
+        with threads(check_workers(workers)):
+            table = _checked(as_table(x, "x"))
+            periods = check_period(period, table.values.shape[1])
+            self._hold(keep(wrap(table.values, periods), periods), table.names)
+
+    def neighbor_distances(
+        self,
+        queries: ArrayLike | None = None,
+        k: int = 4,
+        p: float = np.inf,
+        *,
+        theiler: int = 0,
+        workers: int | None = None,
+    ) -> Floats:
+        """From each query to its k-th nearest row, as in `fastknn.neighbor_distances`."""
+        return self._neighbors(queries, k, p, theiler, workers, False)[0].reshape(-1)
+
+    def nearest_neighbors(
+        self,
+        queries: ArrayLike | None = None,
+        k: int = 4,
+        p: float = np.inf,
+        *,
+        theiler: int = 0,
+        workers: int | None = None,
+    ) -> tuple[Floats, Integers]:
+        """The distances and numbers of the k nearest rows, as in `fastknn.nearest_neighbors`."""
+        distances, indices = self._neighbors(queries, k, p, theiler, workers, True)
+        if distances[:, -1].max() == np.inf:
+            raise ValueError("distances between the rows overflow float64: divide x by a constant")
+        return distances, indices
+
+    def count_within(
+        self,
+        radii: ArrayLike,
+        queries: ArrayLike | None = None,
+        *,
+        strict: bool = True,
+        theiler: int = 0,
+        workers: int | None = None,
+    ) -> Integers:
+        """How many rows lie within each query's radius, as in `fastknn.count_within`."""
+        with threads(check_workers(workers)):
+            asked, theiler = self._asked(queries, theiler)
+            m, name = (len(self), "x") if queries is None else (len(asked), "queries")
+            single = np.ndim(radii) == 0
+            reach = as_table(np.full(m, radii) if single else radii, "radii").values
+            if reach.shape != (m, 1):
+                raise ValueError(
+                    f"radii must be one number, or one for each of the {m} rows of {name}"
+                )
+            if not reach.min() >= 0:
+                raise ValueError("radii must not be negative or NaN")
+            window = min(theiler, len(self))
+            return find_counts(self._kept, asked, reach.reshape(-1), bool(strict), window)
+
+    def __len__(self) -> int:
+        return len(self._table.values)
+
+    def __repr__(self) -> str:
+        return "<fastknn.Index of {} rows and {} columns>".format(*self._table.values.shape)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """The rows alone, since indexing them again takes about as long as reading the grid."""
+        self._check()
+        return sample_of(self._kept), self._kept.period, self._table.names
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        x, period, names = state
+        self._hold(keep(np.require(x, requirements=("C", "W")), np.array(period)), names)
+
+    def _hold(self, kept: Kept, names: tuple[Any, ...] | None) -> None:
+        self._kept, self._table = kept, Table(kept.grid.points[: kept.grid.size], "x", names)
+
+    def _neighbors(
+        self, queries: Any, k: Any, p: Any, theiler: Any, workers: Any, every: bool
+    ) -> tuple[Floats, Integers]:
+        with threads(check_workers(workers)):
+            k, (asked, theiler) = whole_number(k, "k"), self._asked(queries, theiler)
+            if len(self) < (least := k + 1 + 2 * theiler if queries is None else k):
+                raise_fault(Fault(TOO_FEW_ROWS, 0, least), self._table)
+            if every:
+                check_capacity(f"k={k}", len(asked) or len(self), k, 4)
+            return find_neighbors(self._kept, asked, k, check_p(p), theiler, every)
+
+    def _check(self) -> None:
+        if math.isnan(self._kept.safe_power):
+            raise ValueError("compiled code made this Index of bad input: try that from Python")
+
+    def _asked(self, queries: Any, theiler: Any) -> tuple[Floats, int]:
+        self._check()
+        theiler = whole_number(theiler, "theiler", 0)
+        if queries is None:
+            return _NO_QUERIES, theiler
+        if theiler:
+            raise ValueError("theiler applies to the rows of x, so it cannot go with queries")
+        table, d = as_table(queries, "queries"), self._table.values.shape[1]
+        # A Series would not do as one query: its labels may be the columns in another order.
+        unlabelled = isinstance(queries, np.ndarray | list | tuple)
+        if table.values.shape == (d, 1) and unlabelled and np.ndim(queries) == 1:
+            table = Table(table.values.reshape(1, d), "queries")
+        return wrap(_checked(table).aligned_with(self._table).values, self._kept.period), 0
 
 
 def neighbor_distances(
@@ -40,7 +164,8 @@ def neighbor_distances(
     x : array_like, shape (n,) or (n, d)
     k : int
     queries : array_like, shape (m,) or (m, d), optional
-        Measure from these points instead. Every row of `x` then counts as a neighbour.
+        Measure from these points instead. Every row of `x` then counts as a neighbour. A flat array
+        of d numbers is one query. To ask about the same `x` many times, keep an `Index`.
     p : float
         The Minkowski norm, from 1 to inf.
     period : float or sequence, optional
@@ -59,11 +184,8 @@ def neighbor_distances(
     >>> neighbor_distances([0, 1, 3, 7], k=2)
     array([3., 2., 3., 6.])
     """
-    with threads(check_workers(workers)):
-        points, k, asked, metric = _prepare(x, k, queries, p, period, theiler)
-        if asked is None:
-            return radii_of(points, k, metric)
-        return neighbors_among(points, asked, k, metric, False)[0][:, 0]
+    index = Index(x, period=period, workers=workers)
+    return index.neighbor_distances(queries, k, p, theiler=theiler, workers=workers)
 
 
 def nearest_neighbors(
@@ -88,22 +210,15 @@ def nearest_neighbors(
     >>> nearest_neighbors([0, 1, 3, 7], k=1)[1].ravel()
     array([1, 0, 1, 2])
     """
-    with threads(check_workers(workers)):
-        points, k, asked, metric = _prepare(x, k, queries, p, period, theiler)
-        check_capacity(f"k={k}", len(points if asked is None else asked), k, 4)
-        if asked is None:
-            distances, indices = neighbors_of(points, k, metric)
-        else:
-            distances, indices = neighbors_among(points, asked, k, metric, True)
-    if distances[:, -1].max() == np.inf:
-        raise ValueError("distances between the rows overflow float64: divide x by a constant")
-    return distances, indices
+    index = Index(x, period=period, workers=workers)
+    return index.nearest_neighbors(queries, k, p, theiler=theiler, workers=workers)
 
 
 def count_within(
     x: ArrayLike,
     radii: ArrayLike,
     *,
+    queries: ArrayLike | None = None,
     strict: bool = True,
     period: Any = None,
     theiler: int = 0,
@@ -114,10 +229,10 @@ def count_within(
     Parameters
     ----------
     x : array_like, shape (n,) or (n, d)
-    radii : float or array_like, shape (n,)
+    radii : float or array_like, shape (n,) or (m,)
     strict : bool
         Whether a row at exactly the radius is left out.
-    period, theiler, workers
+    queries, period, theiler, workers
         As in `neighbor_distances`.
 
     Examples
@@ -125,42 +240,13 @@ def count_within(
     >>> count_within([0, 1, 3, 7], 2, strict=False)
     array([1, 2, 1, 0])
     """
-    table = _one_sample(x, "x", 1)
-    n = len(table.values)
-    reach = as_table([radii] if np.ndim(radii) == 0 else radii, "radii").values
-    if reach.shape != (n, 1) and np.ndim(radii):
-        raise ValueError(f"radii must be one number, or one for each of the {n} rows of x")
-    if not reach.min() >= 0:
-        raise ValueError("radii must not be negative or NaN")
-    reach = reach.reshape(-1) if len(reach) == n else np.full(n, reach.item())
-    with threads(check_workers(workers)):
-        points, metric = _wrapped(table, np.inf, period, whole_number(theiler, "theiler", 0))
-        return counts_within(points, build_index(points, metric), reach, bool(strict), metric)
+    index = Index(x, period=period, workers=workers)
+    return index.count_within(radii, queries, strict=strict, theiler=theiler, workers=workers)
 
 
-def _prepare(
-    x: Any, k: Any, queries: Any, p: Any, period: Any, theiler: Any
-) -> tuple[Floats, int, Floats | None, Metric]:
-    k, theiler = whole_number(k, "k"), whole_number(theiler, "theiler", 0)
-    if queries is not None and theiler:
-        raise ValueError("theiler applies to the rows of x, so it cannot go with queries")
-    table = _one_sample(x, "x", k if queries is not None else k + 1 + 2 * theiler)
-    points, metric = _wrapped(table, check_p(p), period, theiler)
-    if queries is None:
-        return points, k, None, metric
-    asked = _one_sample(queries, "queries", 1).aligned_with(table)
-    return points, k, wrap(asked.values, metric.period), metric
-
-
-def _one_sample(data: Any, argument: str, least_rows: int) -> Table:
-    table = as_table(data, argument)
+def _checked(table: Table) -> Table:
     if table.values.ndim > 2:
-        raise ValueError(f"{argument} must have the shape (n,) or (n, d), not {table.values.shape}")
-    raise_fault(check_sample(table.values, least_rows), table, can_omit=False)
+        shape = table.values.shape
+        raise ValueError(f"{table.argument} must have the shape (n,) or (n, d), not {shape}")
+    raise_fault(check_sample(table.values, 1), table, can_omit=False)
     return table
-
-
-def _wrapped(table: Table, p: float, period: Any, theiler: int) -> tuple[Floats, Metric]:
-    periods = check_period(period, table.values.shape[1])
-    points = wrap(table.values, periods)
-    return points, choose_metric(points, p, periods, min(theiler, len(points)))

@@ -2,6 +2,7 @@
 
 - Emitting code: the `cgutils` helpers imported below, `context.enable_boundscheck`, and the
   processor's features from `context.codegen` and its `magic_tuple`.
+- A type of our own: `impl_ret_borrowed`, `lower_constant` and `context.get_constant_generic`.
 - The calling convention: `context.call_conv`. A change there would crash rather than raise.
 - Compiled functions: a dispatcher's `overloads`, and their `library` and `fndesc`.
 - Calls by name: `_numba_type_`, a subclass of `types.Dispatcher`, and the `_reload_init` of
@@ -29,13 +30,17 @@ from numba.core.cgutils import alloca_once as alloca_once
 from numba.core.cgutils import alloca_once_value as alloca_once_value
 from numba.core.cgutils import do_boundscheck
 from numba.core.cgutils import for_range as for_range
+from numba.core.cgutils import for_range_slice as for_range_slice
 from numba.core.cgutils import get_or_insert_function as get_or_insert_function
 from numba.core.cgutils import is_true as is_true
 from numba.core.cgutils import pack_array as pack_array
+from numba.core.cgutils import pack_struct as pack_struct
 from numba.core.cgutils import unpack_tuple as unpack_tuple
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult, Flags
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.imputils import impl_ret_borrowed as impl_ret_borrowed
+from numba.core.imputils import lower_constant as lower_constant
 from numba.core.serialize import dumps
 from numba.extending import models, register_model
 
@@ -58,6 +63,11 @@ def check_bounds(context: Any, builder: Any, indices: list[Any], size: Any) -> N
     if context.enable_boundscheck:
         for index in indices:
             do_boundscheck(context, builder, index, size)
+
+
+def frozen(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """A Python value as a constant of the code being compiled."""
+    return context.get_constant_generic(builder, kind, value)
 
 
 def function_type(context: Any, returned: Any, kinds: tuple[Any, ...]) -> Any:

@@ -2,9 +2,12 @@
 
 import sys
 import time
+from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Self
+
+from numba.extending import overload
 
 _PATIENCE = 2.0  # seconds
 
@@ -56,3 +59,14 @@ class Progress:
                 leave=False,
                 disable=not (self._show or _is_watched()),
             )
+
+
+def rounds(total: int, label: str) -> Iterator[int]:
+    """`range(total)`, with a bar unless compiled code runs it."""
+    with Progress(total, label) as progress:
+        for number in range(total):
+            yield number
+            progress.advance()
+
+
+overload(rounds, strict=False)(lambda total, label: lambda total, label: range(total))

@@ -34,16 +34,16 @@ def lane_type(kind: Any) -> Any:
     return types.float64 if isinstance(kind, types.Float) else types.int64
 
 
-def _splat(builder: Any, scalar: Any) -> Any:
-    row = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, I32(0))
-    return builder.shuffle_vector(row, row, ir.VectorType(I32, LANES)(None))
+def splat(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    row = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, I32(0))
+    return builder.shuffle_vector(row, row, ir.VectorType(I32, lanes)(None))
 
 
 def rows_of(context: Any, builder: Any, kind: Any, value: Any, count: int) -> list[Any]:
     """The rows of a tile, vector or scalar, broadcast to `count`."""
     if isinstance(kind, Tile):
         return [builder.extract_value(value, row % kind.rows) for row in range(count)]
-    return [_splat(builder, context.cast(builder, value, kind, lane_type(kind)))] * count
+    return [splat(builder, context.cast(builder, value, kind, lane_type(kind)))] * count
 
 
 def call_llvm(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:

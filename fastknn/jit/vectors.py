@@ -27,11 +27,13 @@ from fastknn.jit.tiles import (
     lane_type,
     lanewise,
     rows_of,
+    splat,
     vector_pointer,
 )
 from fastknn.jit.tiles import LANES as LANES
 
 Lanes = Any  # what a vector or a tile is to a type checker
+HALF = LANES // 2  # the rows of a tile that fits the registers of AVX2 with room to work
 
 
 def _shifted(builder: Any, row: Any, first: Any) -> Any:
@@ -44,6 +46,10 @@ def minimum(a: Lanes, b: Lanes) -> Lanes:
 
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     """The larger value in each lane."""
+
+
+def sqrt(a: Lanes) -> Lanes:
+    """The square root in each lane."""
 
 
 def where(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
@@ -59,11 +65,13 @@ lanewise(operator.sub, 2, arithmetic("sub"))
 lanewise(operator.mul, 2, arithmetic("mul"))
 lanewise(operator.and_, 2, lambda builder, a, b: builder.and_(a, b))
 lanewise(operator.or_, 2, lambda builder, a, b: builder.or_(a, b))
+lanewise(operator.rshift, 2, lambda builder, a, b: builder.ashr(a, b))
 lanewise(operator.invert, 1, lambda builder, a: builder.not_(a))
 lanewise(operator.lt, 2, lambda builder, a, b: compare(builder, "<", a, b), types.boolean)
 lanewise(operator.le, 2, lambda builder, a, b: compare(builder, "<=", a, b), types.boolean)
 lanewise(operator.eq, 2, lambda builder, a, b: compare(builder, "==", a, b), types.boolean)
 lanewise(abs, 1, lambda builder, a: call_llvm(builder, "fabs.v8f64", a.type, a))
+lanewise(sqrt, 1, lambda builder, a: call_llvm(builder, "sqrt.v8f64", a.type, a))
 lanewise(minimum, 2, lambda builder, a, b: builder.select(compare(builder, "<", a, b), a, b))
 lanewise(maximum, 2, lambda builder, a, b: builder.select(compare(builder, ">", a, b), a, b))
 lanewise(shifted, 2, _shifted)
@@ -90,17 +98,16 @@ def full_tile(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def full_half(typing: Any, value: Any) -> Any:
+    """A 4 x 8 tile with `value` in every lane."""
+    return _constant_tile(value, HALF)
+
+
+@intrinsic
 def lane_numbers(typing: Any) -> Any:
     """The vector 0, 1, ..., 7."""
     numbers = ir.VectorType(I64, LANES)(list(range(LANES)))
     return Tile(types.int64, 1)(), lambda _, builder, *__: pack_array(builder, [numbers])
-
-
-@intrinsic
-def row_numbers(typing: Any) -> Any:
-    """The tile whose row i has i in every lane."""
-    rows = [ir.VectorType(I64, LANES)([row] * LANES) for row in range(LANES)]
-    return Tile(types.int64, LANES)(), lambda _, builder, *__: pack_array(builder, rows)
 
 
 @intrinsic
@@ -116,31 +123,86 @@ def load(typing: Any, array: Any, at: Any) -> Any:
     return Tile(lane_type(array), 1)(array, types.intp), lower
 
 
-@intrinsic
-def load_rows(typing: Any, array: Any, at: Any) -> Any:
-    """The tile `array.flat[at : at + 64]`."""
-
+def _load_tile(array: Any, rows: int) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        starts = [builder.add(values[1], I64(row * LANES)) for row in range(LANES)]
+        starts = [builder.add(values[1], I64(row * LANES)) for row in range(rows)]
         pointers = [vector_pointer(context, builder, array, values[0], at) for at in starts]
         return pack_array(builder, [builder.load(p, align=1) for p in pointers])
 
-    return Tile(lane_type(array), LANES)(array, types.intp), lower
+    return Tile(lane_type(array), rows)(array, types.intp), lower
+
+
+@intrinsic
+def load_rows(typing: Any, array: Any, at: Any) -> Any:
+    """The 8 x 8 tile `array.flat[at : at + 64]`."""
+    return _load_tile(array, LANES)
+
+
+@intrinsic
+def load_half(typing: Any, array: Any, at: Any) -> Any:
+    """The 4 x 8 tile `array.flat[at : at + 32]`."""
+    return _load_tile(array, HALF)
+
+
+def _item(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.load(item_pointer(context, builder, kind, array, at, 1))
+
+
+def _row_each(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
+    items = [_item(context, builder, kind, array, index) for index in indices]
+    return pack_array(builder, [rows_of(context, builder, kind.dtype, i, 1)[0] for i in items])
 
 
 @intrinsic
 def load_each(typing: Any, array: Any, at: Any, stride: Any) -> Any:
-    """The tile whose row i has `array.flat[at + i * stride]` in every lane."""
+    """The 4 x 8 tile whose row i has `array.flat[at + i * stride]` in every lane."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = []
-        for row in range(LANES):
-            index = builder.add(values[1], builder.mul(values[2], I64(row)))
-            item = builder.load(item_pointer(context, builder, array, values[0], index, 1))
-            rows += rows_of(context, builder, array.dtype, item, 1)
-        return pack_array(builder, rows)
+        indices = [builder.add(values[1], builder.mul(values[2], I64(row))) for row in range(HALF)]
+        return _row_each(context, builder, array, values[0], indices)
 
-    return Tile(lane_type(array), LANES)(array, types.intp, types.intp), lower
+    return Tile(lane_type(array), HALF)(array, types.intp, types.intp), lower
+
+
+@intrinsic
+def load_listed(typing: Any, array: Any, at: Any, stride: Any, places: Any, first: Any) -> Any:
+    """The same for `array.flat[at + places[first + i] * stride]`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        indices = []
+        for row in range(HALF):
+            place = _item(context, builder, places, values[3], builder.add(values[4], I64(row)))
+            place = context.cast(builder, place, places.dtype, types.intp)
+            indices.append(builder.add(values[1], builder.mul(values[2], place)))
+        return _row_each(context, builder, array, values[0], indices)
+
+    return Tile(lane_type(array), HALF)(array, types.intp, types.intp, places, types.intp), lower
+
+
+@intrinsic
+def gather(typing: Any, array: Any, at: Any, offsets: Any) -> Any:
+    """The float vector whose lane i is `array.flat[at + offsets[i]]`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row, places = (
+            ir.VectorType(ir.DoubleType(), LANES)(None),
+            builder.extract_value(values[2], 0),
+        )
+        for lane in map(I32, range(LANES)):
+            index = builder.add(values[1], builder.extract_element(places, lane))
+            row = builder.insert_element(
+                row, _item(context, builder, array, values[0], index), lane
+            )
+        return pack_array(builder, [row])
+
+    return Tile(types.float64, 1)(array, types.intp, offsets), lower
+
+
+def _opaque(builder: Any, row: Any) -> Any:
+    """LLVM would turn a choice between old and new values into a masked store, slow on AMD."""
+    floats = builder.bitcast(row, ir.VectorType(ir.DoubleType(), LANES))
+    fenced = call_llvm(builder, "arithmetic.fence.v8f64", floats.type, floats)
+    return builder.bitcast(fenced, row.type)
 
 
 @intrinsic
@@ -156,6 +218,8 @@ def store(typing: Any, array: Any, at: Any, tile: Any) -> Any:
                 row = narrow(row, ir.VectorType(context.get_data_type(array.dtype), LANES))
             elif array.dtype == types.float32:
                 row = builder.fptrunc(row, pointer.type.pointee)
+            if array.dtype.bitwidth == 64:
+                row = _opaque(builder, row)
             builder.store(row, pointer, align=1)
 
     return types.void(array, types.intp, tile), lower
@@ -175,6 +239,19 @@ def bits(typing: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(rows[0], ir.IntType(mask.rows * LANES)), I64)
 
     return types.int64(mask), lower
+
+
+@intrinsic
+def bytes_below(typing: Any, array: Any, at: Any, limit: Any) -> Any:
+    """Bit i tells whether the int8 `array[at + i]` is below `limit`, for 64 of them."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limits = splat(builder, builder.trunc(values[2], ir.IntType(8)), 64)
+        item = item_pointer(context, builder, array, values[0], values[1], 64)
+        found = builder.load(builder.bitcast(item, limits.type.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_signed("<", found, limits), I64)
+
+    return types.int64(array, types.intp, types.int64), lower
 
 
 def _fold(tile: Any, emit: Callable[..., Any]) -> Any:

@@ -1,4 +1,4 @@
-"""How many points of a grid lie in a cube around each of them."""
+"""How many points of a grid lie in a cube around each query."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,19 @@ from fastknn.jit.compiling import Floats, Integers, inlined
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, just_above, unsigned
 from fastknn.jit.vectors import (
+    HALF,
     LANES,
+    Lanes,
     any_rows,
     bits,
+    full_half,
     full_tile,
     full_vector,
     load,
     load_each,
+    load_half,
+    maximum,
+    minimum,
     store,
     sum_lanes,
     sum_rows,
@@ -22,11 +28,13 @@ from fastknn.jit.vectors import (
 )
 from fastknn.search.grid import BEGIN, CHILD, END, Grid, points_of, root_of
 from fastknn.search.metric import (
+    OTHER_SAMPLE,
     Metric,
-    box_distances,
-    cell_distances,
     gather_queries,
     pair_distance,
+    steps_between,
+    steps_to_boxes,
+    zero_totals,
 )
 from fastknn.search.worklist import OPENING, STACK, WALK_ROOM, add_children, take_batch
 
@@ -40,17 +48,20 @@ class _Room(NamedTuple):
 
 @parallel(grain=8)
 def count_in_grid(
-    start: int, stop: int, grid: Grid, metric: Metric, radii: Floats, strict: bool, counts: Integers
+    start: int,
+    stop: int,
+    grid: Grid,
+    queries: Grid,
+    metric: Metric,
+    radii: Floats,
+    strict: bool,
+    counts: Integers,
 ) -> None:
-    """For a range of cells, the other points within `radii`. Both arrays are in row order."""
+    """For a range of the queries' cells, the points within `radii`. Both are in row order."""
     floats = aligned((grid.points.shape[1] + 1) * LANES, np.float64)
-    room = _Room(
-        floats[LANES:],
-        floats,
-        aligned((LANES + 1) * LANES, np.int64),
-        np.empty(WALK_ROOM, np.int32),
-    )
-    _count(start, stop, grid, metric, radii, strict, counts, room)
+    tallies = aligned((LANES + 1) * LANES, np.int64)
+    room = _Room(floats[LANES:], floats, tallies, np.empty(WALK_ROOM, np.int32))
+    _count(start, stop, grid, queries, metric, radii, strict, counts, room)
 
 
 @inlined
@@ -58,6 +69,7 @@ def _count(
     start: int,
     stop: int,
     grid: Grid,
+    queries: Grid,
     metric: Metric,
     radii: Floats,
     strict: bool,
@@ -65,46 +77,72 @@ def _count(
     room: _Room,
 ) -> None:
     for group in range(start, stop):
-        first, end = points_of(grid, group)
-        gather_queries(grid, first, room.columns)
+        first, end = points_of(queries, group)
+        gather_queries(queries, first, room.columns)
         for lane in range(LANES):
-            radius = radii[unsigned(grid.rows[unsigned(first + lane)])]
+            radius = radii[unsigned(queries.rows[unsigned(first + lane)])]
             room.reach[lane] = (
                 0.0 if first + lane >= end else radius if strict else just_above(radius)
             )
-        _walk(grid, first, metric, room)
+        store(room.tallies, 0, full_tile(0))
+        store(room.tallies, LANES * LANES, _walk(grid, metric.period, room))
         for lane in range(end - first):
             inside = (
                 sum_lanes(load(room.tallies, lane * LANES)) + room.tallies[LANES * LANES + lane]
             )
-            counts[unsigned(grid.rows[unsigned(first + lane)])] = inside - (room.reach[lane] > 0)
+            itself = metric.theiler != OTHER_SAMPLE and room.reach[lane] > 0
+            counts[unsigned(queries.rows[unsigned(first + lane)])] = inside - itself
 
 
 @inlined
-def _walk(grid: Grid, first: int, metric: Metric, room: _Room) -> None:
-    """Count a box whole unless it crosses the surface of one of the eight cubes."""
-    walk = room.walk
-    walk[STACK], top = root_of(grid), STACK + 1
-    in_boxes, in_cells = full_tile(0), full_vector(0)
+def _walk(grid: Grid, period: Floats, room: _Room) -> Lanes:
+    """Tally a box whole unless it crosses the surface of a cube. Returns the counts in the rest."""
+    walk, nodes = room.walk, grid.links.shape[1]
+    walk[STACK], top, in_cells = root_of(grid), STACK + 1, full_vector(0)
     while top > STACK:
         count = take_batch(walk, top)
         cells, top = 0, top - count
         for i in range(count):
             node = walk[OPENING + i]
             child = grid.links[CHILD, unsigned(node)]
-            nearest, farthest = box_distances(grid, node, grid, first, metric)
-            reach = load_each(room.reach, 0, 1)
-            inside = (nearest < reach) & (farthest < reach)
-            crossing = any_rows((nearest < reach) & ~inside)
-            nodes = grid.links.shape[1]
+            in_first, crossing = _relate(grid, node, 0, period, room)
+            in_second, crossing_too = _relate(grid, node, HALF, period, room)
+            crossing = crossing | crossing_too
             sizes = load(grid.links, END * nodes + child) - load(grid.links, BEGIN * nodes + child)
-            in_boxes = where(inside & ~crossing, in_boxes + sizes, in_boxes)
+            sizes, at = where(crossing, 0, sizes), HALF * LANES
+            store(room.tallies, 0, load_half(room.tallies, 0) + where(in_first, sizes, 0))
+            store(room.tallies, at, load_half(room.tallies, at) + where(in_second, sizes, 0))
             cells, top = add_children(walk, cells, top, bits(crossing), child, child < grid.cells)
         for i in range(cells):
-            near = cell_distances(grid, walk[i], room.columns, metric) < load(room.reach, 0)
-            in_cells = in_cells + sum_rows(where(near, 1, 0))
-    store(room.tallies, 0, in_boxes)
-    store(room.tallies, LANES * LANES, in_cells)
+            begin, end = points_of(grid, walk[i])
+            for first in range(begin, begin + LANES, HALF):
+                near = _to_points(grid, first, end, period, room) < load(room.reach, 0)
+                in_cells = in_cells + sum_rows(where(near, 1, 0))
+    return in_cells
+
+
+@inlined
+def _relate(grid: Grid, node: int, lane: int, period: Floats, room: _Room) -> tuple[Lanes, Lanes]:
+    """Which children, a lane each, lie inside each of four cubes; and which cross any of them."""
+    nearest = behind = full_half(0.0)
+    for axis in range(grid.points.shape[1]):
+        asking = load_each(room.columns, axis * LANES + lane, 1)
+        steps, back = steps_to_boxes(grid, node, asking, axis, period)
+        nearest, behind = maximum(nearest, steps), minimum(behind, back)
+    reach = load_each(room.reach, lane, 1)
+    inside = (nearest < reach) & (abs(behind) < reach)
+    return inside, any_rows((nearest < reach) & ~inside)
+
+
+@inlined
+def _to_points(grid: Grid, first: int, end: int, period: Floats, room: _Room) -> Lanes:
+    d, total = grid.points.shape[1], zero_totals(end - first)
+    for axis in range(d):
+        values = load_each(grid.points, first * d + axis, d)
+        total = maximum(
+            total, steps_between(load(room.columns, axis * LANES), values, axis, period)
+        )
+    return total
 
 
 @parallel(grain=512)

@@ -11,14 +11,14 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, unsigned
-from fastknn.jit.vectors import LANES, load, max_lane
+from fastknn.jit.vectors import LANES, full_vector, load, max_lane, maximum, minimum, store
 from fastknn.search.halving import CELL, arrange
 from fastknn.search.regions import ONE_REGION, as_one_region, deal
+from fastknn.search.worklist import MOST_LEVELS
 
 LOW, HIGH = 0, 1
 BEGIN, END, CHILD, PARENT = range(4)
 BLOCK_LEVEL = 2  # every grid has it: nodes of up to 512 points
-MOST_LEVELS = 32
 MOST_ROWS = 2**31 - 1 - CELL
 
 
@@ -44,10 +44,24 @@ def build_small_grid(x: Floats) -> Grid:
     return _build(*as_one_region(x))
 
 
+@kernel
+def build_on_line(values: Floats, order: Integers) -> Grid:
+    """For one column that is already sorted, and stays so."""
+    points, rows, edges = as_one_region(values.reshape((-1, 1)))
+    for i in range(unsigned(len(order))):
+        rows[i] = order[i]
+    return _enclose(points, rows, edges)
+
+
 @portable
 def _build(points: Floats, rows: Integers, edges: Integers) -> Grid:
-    n, d = len(rows) - CELL, points.shape[1]
     arrange(0, len(edges) - 1, edges, points, rows)
+    return _enclose(points, rows, edges)
+
+
+@portable
+def _enclose(points: Floats, rows: Integers, edges: Integers) -> Grid:
+    n, d = len(rows) - CELL, points.shape[1]
     levels = np.empty(MOST_LEVELS, np.int64)
     levels = levels[: _link(edges, levels, np.empty((4, 0), np.int32))]
     cells, nodes = levels[1], levels[-1]
@@ -58,6 +72,13 @@ def _build(points: Floats, rows: Integers, edges: Integers) -> Grid:
     _bound_cells(cells, levels[2], grid)
     _bound_nodes(grid)
     return grid
+
+
+@portable
+def as_line(points: Floats, rows: Integers) -> Grid:
+    """One sorted column, as a grid without cells."""
+    no_links, no_levels = np.empty((0, 0), np.int32), np.empty(0, np.int64)
+    return Grid(len(points), 0, points, rows, no_links, no_levels, np.empty((0, 0, 0, 0)))
 
 
 @inlined
@@ -129,19 +150,22 @@ def _adopt(links: Integers, node: int, first: int, end: int, level: int) -> None
 def _bound_cells(start: int, stop: int, grid: Grid) -> None:
     """A missing child gets an empty box, which is infinitely far from everything."""
     points, links, boxes = grid.points, grid.links, grid.boxes
+    d, ends = points.shape[1], np.empty(2 * LANES)
     for node in range(start, stop):
+        at = unsigned(node - grid.cells)
         for lane in range(LANES):
             cell = unsigned(links[CHILD, unsigned(node)] + lane)
             present = cell < links[CHILD, unsigned(node + 1)]
-            begin, last = links[BEGIN, cell], links[END, cell] - 1
-            for axis in range(unsigned(points.shape[1])):
-                low, high = np.inf, -np.inf
-                if present:
-                    for i in range(CELL):
-                        value = points[unsigned(min(begin + i, last)), axis]
-                        low, high = min(low, value), max(high, value)
-                at = unsigned(node - grid.cells)
-                boxes[at, LOW, axis, lane], boxes[at, HIGH, axis, lane] = low, high
+            for first in range(0, d, LANES):
+                low, high = full_vector(np.inf), full_vector(-np.inf)
+                for i in range(links[BEGIN, cell], links[END, cell] if present else 0):
+                    row = load(points, i * d + first)
+                    low, high = minimum(low, row), maximum(high, row)
+                store(ends, 0, low)
+                store(ends, LANES, high)
+                for axis in range(unsigned(first), unsigned(min(first + LANES, d))):
+                    boxes[at, LOW, axis, lane] = ends[axis & 7]
+                    boxes[at, HIGH, axis, lane] = ends[axis & 7 | LANES]
 
 
 @kernel

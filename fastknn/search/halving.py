@@ -1,7 +1,7 @@
 """Order rows into compact cells by halving the widest axis again and again.
 
-Each halving is a counting sort into bins. Rows in the bin that the cut runs through may land on
-either side, which is harmless, as the boxes are measured afterwards.
+Each halving rounds that axis to a one-byte code, and finds the code at the cut by bisection. Rows
+with that very code may land on either side. That is harmless, as the boxes are measured afterwards.
 """
 
 from typing import NamedTuple
@@ -10,10 +10,11 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import choose, lowest_bit, ordered_bits, unsigned
+from fastknn.jit.scalars import bit_count, choose, lowest_bit, ordered_bits, unsigned
 from fastknn.jit.vectors import (
     LANES,
     bits,
+    bytes_below,
     full_vector,
     lane_numbers,
     load,
@@ -23,29 +24,36 @@ from fastknn.jit.vectors import (
     store,
     where,
 )
+from fastknn.search.worklist import append
 
 CELL = LANES
-_MOST_BINS = 256
+_WORD = 64  # codes that are compared at once
+_NO_CODE = 127
 _WIDTH_SAMPLE = 32
-_FEW = 32  # rows that are ranked rather than binned
+_FEW = 32  # rows that are ranked rather than coded
 
 
 class Ordering(NamedTuple):
     """A permutation of rows, and room to work on it."""
 
     order: Integers
-    binned: Integers  # a bin in the low byte, a row above it
+    values: Floats
+    codes: Integers  # int8
+    keys: Integers
     places: Integers
 
 
 @portable
 def new_ordering(size: int) -> Ordering:
-    order = np.empty(size, np.uint32)
+    order, room = np.empty(size, np.uint32), size + 2 * _WORD
     for i in range(unsigned(size)):
         order[i] = i
-    return Ordering(
-        order, np.empty(size + 2 * _FEW, np.int64), np.empty(_MOST_BINS + 2 * LANES, np.int32)
+    codes, keys, places = (
+        np.empty(room, np.int8),
+        np.empty(room, np.int64),
+        np.empty(room, np.uint32),
     )
+    return Ordering(order, np.empty(room), codes, keys, places)
 
 
 @parallel(grain=1)
@@ -54,54 +62,47 @@ def arrange(start: int, stop: int, edges: Integers, points: Floats, rows: Intege
     pending = np.empty(64, np.int64)
     for region in range(start, stop):
         first, size = edges[region], edges[region + 1] - edges[region]
-        ordering = new_ordering(size)
-        copy = np.empty((size + LANES, points.shape[1]))  # vectors are read past a row's end
-        _arrange_region(points, rows, first, size, copy, ordering, pending)
+        copy = np.empty(size * points.shape[1] + LANES)  # vectors are written past a row's end
+        region_points = points[first:]
+        _arrange_region(region_points, rows[first:], size, copy, new_ordering(size), pending)
+        target = region_points.ravel()
+        for i in range(unsigned(size * points.shape[1])):
+            target[i] = copy[i]
 
 
 @inlined
 def _arrange_region(
-    points: Floats,
-    rows: Integers,
-    first: int,
-    size: int,
-    copy: Floats,
-    ordering: Ordering,
-    pending: Integers,
+    points: Floats, rows: Integers, size: int, copy: Floats, ordering: Ordering, pending: Integers
 ) -> None:
-    d = unsigned(points.shape[1])
-    region, region_rows = points[first:], rows[first:]
-    for i in range(unsigned(size)):
-        for axis in range(d):
-            copy[i, axis] = region[i, axis]
-
     low, high, depth = 0, size, 0
     while depth >= 0:
         if high - low > _FEW:
             cut = low + _first_part(high - low)
-            halve(copy, ordering, low, cut, high)
+            halve(points, ordering, low, cut, high)
             pending[depth], high, depth = high, cut, depth + 1
         else:
-            _halve_few(copy, ordering, low, high)
+            _halve_few(points, ordering, low, high)
             depth -= 1
             low, high = high, pending[depth]
 
-    for axis in range(d):
-        for i in range(unsigned(size)):
-            region[i, axis] = copy[ordering.order[i], axis]
+    d = points.shape[1]
+    for i in range(size):
+        row, axis = ordering.order[unsigned(i)], 0
+        ordering.places[unsigned(i)] = rows[row]
+        while axis < d:
+            store(copy, i * d + axis, load(points, row * d + axis))
+            axis += LANES
     for i in range(unsigned(size)):
-        ordering.binned[i] = region_rows[ordering.order[i]]
-    for i in range(unsigned(size)):
-        region_rows[i] = ordering.binned[i]
+        rows[i] = ordering.places[i]
 
 
 @inlined
 def _halve_few(points: Floats, ordering: Ordering, low: int, high: int) -> None:
-    """The last halvings, where counting each row's rank is quicker than filling bins.
+    """The last halvings, where counting each row's rank is quicker than bisecting.
 
     Each step is taken for all the parts of a level, so that the processor can overlap them.
     """
-    order, keys, ranks = ordering.order[low:high], ordering.binned, ordering.places
+    order, keys, ranks = ordering.order[low:high], ordering.keys, ordering.places
     for span in _FEW, _FEW // 2:
         starts = range(0, len(order) - span // 2, span)  # of the parts that are over half full
         end = 0
@@ -148,10 +149,10 @@ def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> 
         axis, least, most = _widest_axis(points, ordering.order, low, high, 1)
     crowd = 3 + ((high - low) >> 5)
     while least < most:
-        low, high = _sort_into_bins(points, unsigned(axis), least, most, ordering, low, cut, high)
+        low, high = _partition(points, unsigned(axis), least, most, ordering, low, cut, high)
         if high - low <= crowd:
             break
-        # Outliers or clusters left many rows in the bin at the cut: look closer at that one.
+        # Outliers or clusters left many rows with the code at the cut: look closer at those.
         before = most - least
         least, most = np.inf, -np.inf
         for i in range(unsigned(low), unsigned(high)):
@@ -187,7 +188,7 @@ def _widest_axis(
 
 
 @inlined
-def _sort_into_bins(
+def _partition(
     points: Floats,
     axis: int,
     least: float,
@@ -197,25 +198,37 @@ def _sort_into_bins(
     cut: int,
     high: int,
 ) -> tuple[int, int]:
-    """Returns the range of the bin at the cut."""
-    order, binned, places = ordering
-    bins = min(high - low, _MOST_BINS)
-    scale = bins / (most - least)
-    for i in range(0, bins, LANES):
-        store(places, i, full_vector(0))
-    for i in range(unsigned(low), unsigned(high)):
-        position = (points[order[i], axis] - least) * scale
-        number = np.int64(min(position if position > 0 else 0.0, bins - 1.0))
-        binned[i] = order[i] << 8 | number
-        places[unsigned(number)] += 1
-    end, before_cut = low, 0
-    for i in range(unsigned(bins)):
-        end += places[i]
-        places[i] = end
-        before_cut += end <= cut
-    cut_end = places[unsigned(before_cut)]
-    for i in range(unsigned(low), unsigned(high)):
-        place = places[binned[i] & 255] - 1
-        places[binned[i] & 255] = place
-        order[unsigned(place)] = binned[i] >> 8
-    return places[unsigned(before_cut)], cut_end
+    """Put the rows in three parts: below, at and above the code at the cut. Returns the second."""
+    order, values, codes, _, places = ordering
+    order = order[low:high]
+    size, scale = high - low, 254 / (most - least)
+    for i in range(unsigned(size)):
+        values[i] = points[order[i], axis]
+    for i in range(0, size, LANES):
+        position = maximum((load(values, i) - least) * scale - 127.0, -127.0)
+        store(codes, i, minimum(position, _NO_CODE - 1.0))
+    for i in range(size, size + _WORD, LANES):
+        store(codes, i, full_vector(_NO_CODE))
+
+    code, below = -128, 0
+    for step in 128, 64, 32, 16, 8, 4, 2, 1:
+        count = 0
+        for i in range(0, size, _WORD):
+            count += bit_count(bytes_below(codes, i, code + step))
+        code, below = (
+            choose(count <= cut - low, code + step, code),
+            choose(count <= cut - low, count, below),
+        )
+
+    end = above = 0
+    for first, beyond in (-128, code), (code, code + 1), (code + 1, _NO_CODE):
+        above = end
+        for i in range(0, size, _WORD):
+            word = bytes_below(codes, i, beyond) & ~bytes_below(codes, i, first)
+            for shift in range(0, _WORD, LANES):
+                end = append(places, end, word >> shift & 255, i + shift)
+    for i in range(unsigned(size)):
+        places[i] = order[places[i]]
+    for i in range(unsigned(size)):
+        order[i] = places[i]
+    return low + below, low + above

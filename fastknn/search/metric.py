@@ -1,4 +1,4 @@
-"""Distances from eight queries to eight points or boxes, as one tile.
+"""The norms, for numbers, vectors and tiles alike.
 
 Every step is monotone under rounding, so a box is never found farther than a point inside it.
 """
@@ -10,21 +10,23 @@ import numpy as np
 from fastknn.jit.compiling import Floats, inlined
 from fastknn.jit.scalars import unsigned
 from fastknn.jit.vectors import (
+    HALF,
     LANES,
     Lanes,
-    full_tile,
+    full_vector,
+    gather,
     load,
     load_each,
     maximum,
     minimum,
-    row_numbers,
-    where,
 )
-from fastknn.search.grid import Grid, points_of
+from fastknn.search.grid import Grid
 
-# How the lanes combine the axes. POWERS takes the largest as a bound, then measures pair by pair.
-LARGEST, POWERS, SUM, SQUARES = range(4)
+# How the steps along the axes make a *total*, which is the distance or its p-th power. BOUNDED
+# serves any p at any magnitude: it takes the largest step as a bound, then measures pair by pair.
+LARGEST, BOUNDED, SUM, SQUARES, WHOLE_POWERS = range(5)
 OTHER_SAMPLE = -1  # as a Theiler window: the queries are not rows of the grid
+_SPARE_ROWS = np.array([0.0] * HALF + [np.inf] * HALF)
 
 
 class Metric(NamedTuple):
@@ -44,67 +46,48 @@ def gather_queries(queries: Grid, first: int, columns: Floats) -> None:
 
 
 @inlined
-def _combine(norm: int, total: Lanes, step: Lanes) -> Lanes:
-    if norm < SUM:
-        return maximum(total, step)
-    return total + step if norm == SUM else total + step * step
+def steps_between(a: Lanes, b: Lanes, axis: int, period: Floats) -> Lanes:
+    """The distances along one axis, the shorter way round if it is periodic."""
+    steps = abs(a - b)
+    return minimum(steps, period[unsigned(axis)] - steps) if len(period) else steps
 
 
 @inlined
-def cell_distances(grid: Grid, cell: int, columns: Floats, metric: Metric) -> Lanes:
-    """From eight queries, a lane each, to a cell's points, a row each. Spare rows are infinite."""
-    first, end = points_of(grid, cell)
-    d = grid.points.shape[1]
-    if metric.norm >= SUM:
-        total = full_tile(0.0)
-        for axis in range(d):
-            total = _combine(metric.norm, total, _steps(grid, first, axis, columns, metric.period))
-    else:
-        total = _steps(grid, first, 0, columns, metric.period)
-        for axis in range(1, d):
-            total = maximum(total, _steps(grid, first, axis, columns, metric.period))
-    return total if end - first == LANES else where(row_numbers() < end - first, total, np.inf)
-
-
-@inlined
-def bound_by_sum(grid: Grid, cell: int, columns: Floats, metric: Metric) -> Lanes:
-    """A lower bound on `cell_distances` in the p-norm, by Hölder's inequality."""
-    sums = cell_distances(grid, cell, columns, Metric(SUM, 1.0, metric.period, metric.theiler))
-    return where(sums < np.inf, sums * (grid.points.shape[1] ** (1 / metric.p - 1) * 0.999), 0.0)
-
-
-@inlined
-def _steps(grid: Grid, first: int, axis: int, columns: Floats, period: Floats) -> Lanes:
-    d = grid.points.shape[1]
-    steps = abs(load(columns, axis * LANES) - load_each(grid.points, first * d + axis, d))
-    return minimum(steps, period[axis] - steps) if len(period) else steps
-
-
-@inlined
-def box_distances(
-    grid: Grid, node: int, queries: Grid, first: int, metric: Metric
+def steps_to_boxes(
+    grid: Grid, node: int, query: Lanes, axis: int, period: Floats
 ) -> tuple[Lanes, Lanes]:
-    """From eight queries, a row each, to a node's children, a lane each.
-
-    Gives the distance to the nearest place in each box; and in the maximum norm, to the farthest.
-    """
+    """The same to each child of a node, negative inside; and minus those to their far sides."""
     d = grid.points.shape[1]
-    at = (node - grid.cells) * 2 * d * LANES
-    plain = metric.norm < SUM and not len(metric.period)
-    nearest = behind = full_tile(0.0)
-    for axis in range(d):
-        query = load_each(queries.points, first * d + axis, d)
-        to_low = load(grid.boxes, at + axis * LANES) - query
-        from_high = query - load(grid.boxes, at + (d + axis) * LANES)
-        behind = minimum(behind, minimum(to_low, from_high))
-        step = maximum(to_low, from_high)
-        if plain:
-            nearest = maximum(nearest, step)
-            continue
-        if len(metric.period):
-            step = minimum(step, metric.period[axis] + minimum(to_low, from_high))
-        nearest = _combine(metric.norm, nearest, maximum(step, 0.0))
-    return nearest, abs(behind)
+    at = ((node - grid.cells) * 2 * d + axis) * LANES
+    to_low, from_high = load(grid.boxes, at) - query, query - load(grid.boxes, at + d * LANES)
+    steps, behind = maximum(to_low, from_high), minimum(to_low, from_high)
+    return minimum(steps, period[unsigned(axis)] + behind) if len(period) else steps, behind
+
+
+@inlined
+def zero_totals(count: int) -> Lanes:
+    """The totals to four points before any step: infinite beyond the first `count`."""
+    return load_each(_SPARE_ROWS, min(max(HALF - count, 0), HALF), 1)
+
+
+@inlined
+def add_steps(norm: int, p: float, total: Lanes, steps: Lanes) -> Lanes:
+    """The total with one more axis."""
+    if norm < SUM:
+        return maximum(total, steps)
+    if norm == SUM:
+        return total + steps
+    terms = steps * steps
+    for _ in range(2, int(p) if norm == WHOLE_POWERS else 0):
+        terms = terms * steps
+    return total + terms
+
+
+@inlined
+def distance_of(total: float, metric: Metric) -> float:
+    if metric.norm < SQUARES:
+        return total
+    return np.sqrt(total) if metric.norm == SQUARES else total ** (1 / metric.p)
 
 
 @inlined
@@ -124,3 +107,13 @@ def pair_distance(a: Floats, i: int, b: Floats, j: int, p: float, period: Floats
 def _step(a: float, b: float, axis: int, period: Floats) -> float:
     step = abs(a - b)
     return min(step, period[axis] - step) if len(period) else step
+
+
+@inlined
+def squared_distances(a: Floats, i: Lanes, b: Floats, j: Lanes) -> Lanes:
+    """Between the rows `a[i]` and `b[j]`, a pair in each lane."""
+    d, total = a.shape[1], full_vector(0.0)
+    for axis in range(d):
+        steps = gather(a, axis, i * d) - gather(b, axis, j * d)
+        total = total + steps * steps
+    return total

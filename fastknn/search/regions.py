@@ -54,9 +54,11 @@ def deal(x: Floats) -> tuple[Floats, Integers, Integers]:
 def as_one_region(x: Floats) -> tuple[Floats, Integers, Integers]:
     """What `deal` gives, for a sample that fits the cache as it is."""
     points, rows = np.empty((len(x) + CELL, x.shape[1])), np.empty(len(x) + CELL, np.int32)
-    for axis in range(x.shape[1]):
-        for i in range(unsigned(len(x))):
-            points[i, axis], rows[i] = x[i, axis], i
+    source, target = x.ravel(), points.ravel()
+    for i in range(unsigned(x.size)):
+        target[i] = source[i]
+    for i in range(unsigned(len(x))):
+        rows[i] = i
     edges = np.empty(2, np.int64)
     edges[0], edges[1] = 0, len(x)
     return points, rows, edges

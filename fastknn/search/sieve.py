@@ -21,14 +21,13 @@ from fastknn.jit.vectors import (
     load_rows,
     max_lane,
     maximum,
-    minimum,
-    shifted,
+    sqrt,
     store,
     where,
 )
 from fastknn.search.grid import BLOCK_LEVEL, CHILD, HIGH, LOW, PARENT, Grid, points_of, root_of
-from fastknn.search.lanes import Job
-from fastknn.search.metric import OTHER_SAMPLE
+from fastknn.search.jobs import Job, Shortlists, clear, insert, new_shortlists, report
+from fastknn.search.metric import OTHER_SAMPLE, SQUARES, Metric, squared_distances
 from fastknn.search.slabs import BLOCK, Slabs, bitmaps_at, find_slabs, on_scale, slab_at
 from fastknn.search.worklist import WALK_ROOM, append
 
@@ -39,8 +38,7 @@ _COLUMN = BLOCK + 8
 class _Room(NamedTuple):
     columns: Floats  # (d, BLOCK): the queries
     reach: Floats  # (BLOCK,): each one's k-th distance so far
-    best: Floats  # (BLOCK, k rounded up to whole vectors), ascending
-    labels: Integers  # the rows that go with `best`
+    lists: Shortlists
     ends: Any  # (d, groups, 2, 8): the slabs in which the listed groups' cubes begin and end
     words: Integers  # (BLOCK, 8): the survivors of each query that is alive
     groups: Integers  # the first query of each eight of which any reaches the block
@@ -53,15 +51,14 @@ class _Room(NamedTuple):
 
 @parallel(grain=1)
 def sieve_blocks(
-    start: int, stop: int, grid: Grid, slabs: Slabs, queries: Grid, theiler: int, job: Job
+    start: int, stop: int, grid: Grid, slabs: Slabs, queries: Grid, metric: Metric, job: Job
 ) -> None:
     """Answer a range of blocks of queries, given upper bounds in `job.distances[:, -1]`."""
-    d, width = grid.points.shape[1], (job.k + LANES - 1) // LANES * LANES
+    d = grid.points.shape[1]
     room = _Room(
         aligned(d * _COLUMN, np.float64),
         aligned(BLOCK, np.float64),
-        aligned(BLOCK * width, np.float64),
-        aligned(BLOCK * width, np.int64),
+        new_shortlists(BLOCK, job),
         aligned(d * _ENDS // 2, np.float64).view(np.float32),
         aligned((BLOCK + 1) * LANES, np.int64),
         np.empty(BLOCK // LANES + 1, np.int32),
@@ -72,15 +69,15 @@ def sieve_blocks(
         np.empty(WALK_ROOM, np.int32),
     )
     for block in range(start, stop):
-        _answer_block(grid, slabs, queries, queries.levels[BLOCK_LEVEL] + block, theiler, job, room)
+        _answer_block(grid, slabs, queries, queries.levels[BLOCK_LEVEL] + block, metric, job, room)
 
 
 @inlined
 def _answer_block(
-    grid: Grid, slabs: Slabs, queries: Grid, home: int, theiler: int, job: Job, room: _Room
+    grid: Grid, slabs: Slabs, queries: Grid, home: int, metric: Metric, job: Job, room: _Room
 ) -> None:
     first, end = points_of(queries, home)
-    count, width = end - first, len(room.best) // BLOCK
+    count, theiler = end - first, metric.theiler
     _take_queries(queries, first, end, job, room)
     if theiler == OTHER_SAMPLE:
         cell = job.homes[queries.links[CHILD, queries.links[CHILD, home]]]
@@ -104,29 +101,24 @@ def _answer_block(
             begin = points_of(grid, node)[0]
             while pending:
                 pairs, pending = pending, _draw_pairs(pending, room)
-                pairs = _measure(grid.points[begin:], queries.points[first:], pairs, room)
+                pairs = _measure(
+                    grid.points[begin:], queries.points[first:], pairs, metric.norm, room
+                )
                 _offer(grid.rows[begin:], queries.rows[first:], pairs, theiler, job, room)
 
-    wanted = job.distances.shape[1]
     for q in range(count):
-        for column in range(wanted):
-            rung = column if column < wanted - 1 else job.k - 1
-            job.distances[first + q, column] = room.best[q * width + rung]
-        for column in range(job.indices.shape[1]):
-            job.indices[first + q, column] = room.labels[q * width + column]
+        report(room.lists, q, job, first + q)
 
 
 @inlined
 def _take_queries(queries: Grid, first: int, end: int, job: Job, room: _Room) -> None:
     """Fill each list with a value just above its bound, so the neighbours are all found anew."""
-    width = len(room.best) // BLOCK
     for q in range(BLOCK):
         i = unsigned(min(first + q, end - 1))
         for axis in range(queries.points.shape[1]):
             room.columns[unsigned(axis * _COLUMN + q)] = queries.points[i, axis]
         room.reach[q] = just_above(job.distances[i, -1]) if first + q < end else 0.0
-        for at in range(q * width, (q + 1) * width, LANES):
-            store(room.best, at, full_vector(room.reach[q]))
+        clear(room.lists, q, room.reach[q])
 
 
 @inlined
@@ -211,19 +203,26 @@ def _draw_pairs(pending: int, room: _Room) -> int:
 
 
 @inlined
-def _measure(points: Floats, asking: Floats, pairs: int, room: _Room) -> int:
+def _measure(points: Floats, asking: Floats, pairs: int, norm: int, room: _Room) -> int:
     """Keep the pairs that are nearer than their query's k-th so far, and return how many."""
     d = points.shape[1]
-    whole = (d - 1) & -LANES
-    in_last = lane_numbers() < d - whole
-    for item in range(pairs):
-        i, j = (room.pairs[item] >> 9) * d, (room.pairs[item] & 511) * d
-        steps = where(in_last, abs(load(asking, i + whole) - load(points, j + whole)), 0.0)
-        axis = 0
-        while axis < whole:
-            steps = maximum(steps, abs(load(asking, i + axis) - load(points, j + axis)))
-            axis += LANES
-        room.distances[item] = max_lane(steps)
+    if norm == SQUARES:
+        for item in range(0, pairs, LANES):
+            some = where(lane_numbers() < pairs - item, load(room.pairs, item), 0)
+            store(
+                room.distances, item, sqrt(squared_distances(asking, some >> 9, points, some & 511))
+            )
+    else:
+        whole = (d - 1) & -LANES
+        in_last = lane_numbers() < d - whole
+        for item in range(pairs):
+            i, j = (room.pairs[item] >> 9) * d, (room.pairs[item] & 511) * d
+            steps = where(in_last, abs(load(asking, i + whole) - load(points, j + whole)), 0.0)
+            axis = 0
+            while axis < whole:
+                steps = maximum(steps, abs(load(asking, i + axis) - load(points, j + axis)))
+                axis += LANES
+            room.distances[item] = max_lane(steps)
     nearer = 0
     for item in range(pairs):
         pair, distance = room.pairs[item], room.distances[item]
@@ -236,25 +235,8 @@ def _measure(points: Floats, asking: Floats, pairs: int, room: _Room) -> int:
 def _offer(
     rows: Integers, asking: Integers, pairs: int, theiler: int, job: Job, room: _Room
 ) -> None:
-    width = len(room.best) // BLOCK
     for item in range(pairs):
         q, row = room.pairs[item] >> 9, rows[room.pairs[item] & 511]
         distance = choose(abs(row - asking[unsigned(q)]) <= theiler, np.inf, room.distances[item])
-        _insert(distance, row, q * width, width, job.indices.shape[1] > 0, room)
-        room.reach[unsigned(q)] = room.best[unsigned(q * width + job.k - 1)]
-
-
-@inlined
-def _insert(distance: float, row: int, first: int, width: int, labelled: bool, room: _Room) -> None:
-    """Insert into an ascending list, pushing its last item out."""
-    at = first + width
-    while at > first:
-        at -= LANES
-        kept = load(room.best, at)
-        before = shifted(kept, room.best[unsigned(at - 1)] if at > first else 0.0)
-        store(room.best, at, minimum(kept, maximum(before, distance)))
-        if labelled:
-            labels = load(room.labels, at)
-            moved = shifted(labels, room.labels[unsigned(max(at - 1, 0))])
-            moved = where(before <= distance, row, moved)
-            store(room.labels, at, where(kept <= distance, labels, moved))
+        insert(room.lists, q, distance, row)
+        room.reach[unsigned(q)] = room.lists.values[unsigned(q), unsigned(job.k - 1)]

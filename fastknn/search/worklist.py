@@ -5,7 +5,8 @@ import numpy as np
 from fastknn.jit.compiling import Integers, inlined
 from fastknn.jit.scalars import bit_count, choose
 from fastknn.jit.vectors import LANES, load, store
-from fastknn.search.grid import MOST_LEVELS
+
+MOST_LEVELS = 32  # of a grid
 
 # For each byte, the positions of its set bits, and then of the others.
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int8)

@@ -1,0 +1,192 @@
+"""Euclidean neighbours in so many dimensions that no box prunes: every pair is looked at.
+
+As |x − y|² = |x|² + |y|² − 2 x·y, that is a matrix product. It is taken in float32, with a margin
+for all its rounding, and only picks the pairs that are then measured in float64. Within one sample,
+each pair serves both its ends.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastknn.jit.compiling import Floats, Integers, inlined, portable, summing
+from fastknn.jit.networks import PANEL, products_above
+from fastknn.jit.parallel import parallel
+from fastknn.jit.progress import rounds
+from fastknn.jit.scalars import aligned, lowest_bit, unsigned
+from fastknn.jit.vectors import HALF, LANES, lane_numbers, load, store, where
+from fastknn.search.grid import Grid
+from fastknn.search.jobs import Job, Shortlists, clear, insert, new_shortlists, report
+from fastknn.search.metric import OTHER_SAMPLE, squared_distances
+
+_CHUNK = 384  # rows: enough to make up for converting them, and few enough for the cache
+_ROUNDING = 2.0**-24
+
+
+class _Side(NamedTuple):
+    """A chunk of queries or of points."""
+
+    points: Floats
+    rows: Integers
+    first: int
+    size: int
+    floors: Any  # for each, the least −|x − y|² / 2 that could enter its list
+    listed: Integers  # its ends of the pairs that wait to be measured
+
+
+@portable
+def search_by_products(grid: Grid, queries: Grid, theiler: int, job: Job) -> None:
+    """In each round a chunk meets one other, so no two threads ever write to the same list."""
+    lists = new_shortlists(queries.size, job)
+    _clear_or_report(0, queries.size, lists, job, False)
+    chunks = partners = (grid.size + _CHUNK - 1) // _CHUNK
+    size = _CHUNK // 4 if theiler == OTHER_SAMPLE else _CHUNK
+    while theiler != OTHER_SAMPLE and partners & (partners - 1):
+        partners += 1
+    for number in rounds(partners, "compare all pairs"):
+        asking = (queries.size + size - 1) // size
+        _meet(0, asking, size, number, chunks, grid, queries, theiler, job.k, lists)
+    _clear_or_report(0, queries.size, lists, job, True)
+
+
+@parallel(grain=4096)
+def _clear_or_report(start: int, stop: int, lists: Shortlists, job: Job, done: bool) -> None:
+    for query in range(start, stop):
+        if done:
+            report(lists, query, job, query)
+            for column in range(job.distances.shape[1]):
+                job.distances[query, column] = np.sqrt(job.distances[query, column])
+        else:
+            clear(lists, query, np.inf)
+
+
+@parallel(grain=1)
+def _meet(
+    start: int,
+    stop: int,
+    size: int,
+    number: int,
+    chunks: int,
+    grid: Grid,
+    queries: Grid,
+    theiler: int,
+    k: int,
+    lists: Shortlists,
+) -> None:
+    """One round for a range of the queries' chunks."""
+    width = (grid.points.shape[1] + 3) & -2
+    floats = aligned(_CHUNK * (width + 1), np.float64).view(np.float32)
+    panels, packed = floats[2 * _CHUNK :], floats[_CHUNK * (width + 2) :]
+    listed, totals = np.empty(4 * PANEL * HALF, np.int64), np.empty(LANES)
+    for chunk in range(start, stop):
+        other = number if theiler == OTHER_SAMPLE else chunk ^ number
+        if other >= chunks or other < chunk and theiler != OTHER_SAMPLE:
+            continue
+        a = _side(queries, chunk * size, size, floats, listed)
+        b = _side(grid, other * _CHUNK, _CHUNK, floats[_CHUNK:], listed[2 * PANEL * HALF :])
+        scale = _pack(
+            a.points[a.first : a.first + a.size],
+            b.points[b.first : b.first + b.size],
+            width,
+            panels,
+            packed,
+        )
+        both = theiler != OTHER_SAMPLE and other != chunk
+        _compare(a, b, width, panels, packed, scale, both, theiler, k, lists, totals)
+
+
+@portable
+def _side(grid: Grid, first: int, size: int, floors: Any, listed: Integers) -> _Side:
+    return _Side(grid.points, grid.rows, first, min(size, grid.size - first), floors, listed)
+
+
+@summing
+def _pack(a: Floats, b: Floats, width: int, panels: Any, packed: Any) -> float:
+    """Rows (x, −|x|²/2, 1) and (y, 1, −|y|²/2), whose product is at least −|x − y|² / 2.
+
+    They are measured from one of the queries, which keeps the margin small, and are multiplied by
+    the scale that is returned. The queries are transposed, in panels.
+    """
+    d, origin, extent = a.shape[1], a[len(a) // 2], 1e-140
+    for axis in range(d):
+        extent = max(extent, abs(a[0, axis] - origin[axis]), abs(b[0, axis] - origin[axis]))
+    scale = 1 / extent
+    for side in range(2):
+        x = b if side else a
+        for i in range((len(x) + PANEL - 1) & -PANEL):
+            row, out, total = x[min(i, len(x) - 1)], packed[i * width :], 0.0
+            for axis in range(unsigned(d)):
+                value = (row[axis] - origin[axis]) * scale
+                out[axis] = value
+                total += value * value
+            out[width - 1] = 0
+            # What might overflow becomes NaN, which always passes.
+            out[d + side] = ((d + 16) * _ROUNDING - 0.5) * total if total < 1e36 else np.nan
+            out[d + 1 - side] = 1
+        for first in range(0, 0 if side else len(a), PANEL):
+            for axis in range(width):
+                for lane in range(PANEL):
+                    at = unsigned(first * width + axis * PANEL + lane)
+                    panels[at] = packed[unsigned((first + lane) * width + axis)]
+    return scale
+
+
+@inlined
+def _compare(
+    a: _Side,
+    b: _Side,
+    width: int,
+    panels: Any,
+    packed: Any,
+    scale: float,
+    both: bool,
+    theiler: int,
+    k: int,
+    lists: Shortlists,
+    totals: Floats,
+) -> None:
+    for i in range(_CHUNK):
+        a.floors[i] = _floor(lists, a.first + i, k, scale) if i < a.size else np.inf
+        b.floors[i] = _floor(lists, b.first + i, k, scale) if i < b.size and both else np.inf
+    waiting = 0
+    for first in range(0, a.size, PANEL):
+        for j in range(0, b.size, HALF):
+            near = products_above(panels, first, a.floors, packed, j, b.floors, width)
+            while near:
+                pair = lowest_bit(near)
+                i, other = first + pair % PANEL, j + pair // PANEL
+                a.listed[waiting], b.listed[waiting] = i, other
+                waiting += (i < a.size) & (other < b.size)
+                near &= near - 1
+            ending = first + PANEL >= a.size and j + HALF >= b.size
+            while waiting >= (1 if ending else LANES):
+                count = min(waiting, LANES)
+                waiting -= count
+                _measure(a, b, waiting, count, totals)
+                for lane in range(count):
+                    i, other = a.listed[waiting + lane], b.listed[waiting + lane]
+                    if abs(a.rows[a.first + i] - b.rows[b.first + other]) > theiler:
+                        _offer(a, i, totals[lane], b.rows[b.first + other], k, scale, lists)
+                        if both:
+                            _offer(b, other, totals[lane], a.rows[a.first + i], k, scale, lists)
+
+
+@inlined
+def _floor(lists: Shortlists, query: int, k: int, scale: float) -> float:
+    reach = lists.values[unsigned(query), unsigned(k - 1)]
+    return -0.5 * (reach * scale * scale) - 1e-30 if reach else np.inf  # 1e-30 covers underflow
+
+
+@inlined
+def _measure(a: _Side, b: _Side, at: int, count: int, totals: Floats) -> None:
+    used = lane_numbers() < count
+    i, j = where(used, load(a.listed, at), 0), where(used, load(b.listed, at), 0)
+    store(totals, 0, squared_distances(a.points, i + a.first, b.points, j + b.first))
+
+
+@inlined
+def _offer(
+    side: _Side, i: int, total: float, row: int, k: int, scale: float, lists: Shortlists
+) -> None:
+    insert(lists, side.first + i, total, row)
+    side.floors[unsigned(i)] = _floor(lists, side.first + i, k, scale)

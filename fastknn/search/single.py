@@ -1,0 +1,127 @@
+"""Nearest neighbours for queries too far apart to share a walk: each goes alone, nearest box first.
+
+The lanes of a vector hold the eight children of a node, or the eight points of a cell.
+"""
+
+import numpy as np
+
+from fastknn.jit.compiling import Floats, inlined, kernel
+from fastknn.jit.parallel import parallel
+from fastknn.jit.scalars import lowest_bit, unsigned
+from fastknn.jit.vectors import (
+    LANES,
+    Lanes,
+    bits,
+    full_vector,
+    gather,
+    lane_numbers,
+    load,
+    max_lane,
+    maximum,
+    store,
+    where,
+)
+from fastknn.search.grid import CHILD, PARENT, Grid, points_of, root_of
+from fastknn.search.jobs import ENDLESS, Job, Shortlists, clear, insert, new_shortlists, report
+from fastknn.search.metric import (
+    BOUNDED,
+    Metric,
+    add_steps,
+    distance_of,
+    pair_distance,
+    steps_between,
+    steps_to_boxes,
+)
+from fastknn.search.worklist import MOST_LEVELS
+
+
+@parallel(grain=16)
+def search_singly(
+    start: int, stop: int, grid: Grid, queries: Floats, metric: Metric, job: Job
+) -> None:
+    """Answer a range of queries from another sample."""
+    answer_range(start, stop, grid, queries, metric, job, ENDLESS)
+
+
+@kernel
+def answer_range(
+    start: int, stop: int, grid: Grid, queries: Floats, metric: Metric, job: Job, most_cells: int
+) -> bool:
+    """Gives up, and says so, once it has come to `most_cells`."""
+    lists, gaps = new_shortlists(1, job), np.empty(MOST_LEVELS * LANES)
+    for i in range(start, stop):
+        most_cells = _answer(grid, queries, i, metric, job, most_cells, lists, gaps)
+    return most_cells > 0
+
+
+@inlined
+def _answer(
+    grid: Grid,
+    queries: Floats,
+    i: int,
+    metric: Metric,
+    job: Job,
+    cells_left: int,
+    lists: Shortlists,
+    gaps: Floats,
+) -> int:
+    """`gaps` has a vector for each node on the way down: the totals to its unopened children."""
+    clear(lists, 0, np.inf)
+    node, at, last = root_of(grid), 0, unsigned(job.k - 1)
+    gap = _to_children(grid, node, queries, i, metric)
+    while cells_left:
+        least = -max_lane(0.0 - gap)
+        if least < lists.values[0, last]:
+            lane = lowest_bit(bits(gap == least))
+            child = grid.links[CHILD, unsigned(node)] + lane
+            gap = where(lane_numbers() == lane, np.inf, gap)
+            if child < grid.cells:
+                _visit(grid, child, queries, i, metric, last, lists, gaps[at:])
+                cells_left -= 1
+            else:
+                store(gaps, at, gap)
+                node, at, gap = child, at + LANES, _to_children(grid, child, queries, i, metric)
+        elif at:
+            node, at, gap = grid.links[PARENT, unsigned(node)], at - LANES, load(gaps, at - LANES)
+        else:
+            break
+    report(lists, 0, job, i)
+    for column in range(job.distances.shape[1]):
+        job.distances[i, column] = distance_of(job.distances[i, column], metric)
+    return cells_left
+
+
+@inlined
+def _to_children(grid: Grid, node: int, queries: Floats, i: int, metric: Metric) -> Lanes:
+    total = full_vector(0.0)
+    for axis in range(queries.shape[1]):
+        steps = steps_to_boxes(grid, node, queries[unsigned(i), axis], axis, metric.period)[0]
+        total = add_steps(metric.norm, metric.p, total, maximum(steps, 0.0))
+    return total
+
+
+@inlined
+def _visit(
+    grid: Grid,
+    cell: int,
+    queries: Floats,
+    i: int,
+    metric: Metric,
+    last: int,
+    lists: Shortlists,
+    scratch: Floats,
+) -> None:
+    d, (begin, end), total = queries.shape[1], points_of(grid, cell), full_vector(0.0)
+    for axis in range(d):
+        values = gather(grid.points, begin * d + axis, lane_numbers() * d)
+        steps = steps_between(values, queries[unsigned(i), axis], axis, metric.period)
+        total = add_steps(metric.norm, metric.p, total, steps)
+    store(scratch, 0, total)
+    near = bits(total < lists.values[0, last]) & (1 << end - begin) - 1
+    while near:
+        lane = lowest_bit(near)
+        value = scratch[unsigned(lane)]
+        if metric.norm == BOUNDED:
+            value = pair_distance(queries, i, grid.points, begin + lane, metric.p, metric.period)
+        insert(lists, 0, value, grid.rows[unsigned(begin + lane)])
+        near &= near - 1
