@@ -227,10 +227,9 @@ def test_a_fork_while_another_thread_compiles():
 def test_a_zipped_package_caches_in_the_users_folder_and_says_so_once(install):
     archive = shutil.make_archive(str(install / "package"), "zip", install, "fastknn")
     script = """
-    import fastknn, sys
+    import fastknn, sys, types
     assert "package.zip" in fastknn.__file__
-    sys.stderr = sys.stdout
-    sys.stdout.isatty = lambda: True
+    sys.stderr = types.SimpleNamespace(isatty=lambda: True, write=sys.stdout.write, flush=int)
     print(was_cached(), was_cached(np.float32))
     """
     (home := install / "home").mkdir()
