@@ -1,40 +1,45 @@
-"""ASV: the error of each entropy method, in nats. `-b bias.Overall` is the quick pass."""
+"""ASV: the error of each entropy method, in nats. `-b bias.Overall` is the quick pass.
+
+ASV starts a process for every number that it records. So all the trials run in one, beforehand,
+and what is recorded are their means. `python -m benchmarks.accuracy` prints every cell.
+"""
 
 import numpy as np
 
 from .families import FAMILIES
 from .trials import METHODS, run_trials
 
+CELLS = [(2000, 2), (2000, 5), (2000, 10), (2000, 20), (200, 10), (10_000, 10)]
 
-class _Errors:
+
+class Errors:
+    """Means over the families for each n and d; and for the default, over those for each family."""
+
     unit = "nats"
-    timeout = 300
 
-    def track_bias(self, *_):
-        return self.trials.bias
+    def setup_cache(self):
+        return {
+            (method, n, d): {f: run_trials(method, f, n, d, samples=3) for f in FAMILIES}
+            for method in METHODS
+            for n, d in CELLS
+        }
 
-    def track_rmse(self, *_):
-        return self.trials.rmse
+    setup_cache.timeout = 900
 
+    def track_mean_rmse(self, table, cell, method):
+        return float(np.mean([trials.rmse for trials in table[method, *cell].values()]))
 
-class AgainstDimension(_Errors):
-    """At n=2000."""
+    def track_mean_absolute_bias(self, table, cell, method):
+        return float(np.mean([abs(trials.bias) for trials in table[method, *cell].values()]))
 
-    param_names = ["d", "method", "family"]
-    params = [[2, 5, 10, 20], sorted(METHODS), list(FAMILIES)]
+    track_mean_rmse.params = track_mean_absolute_bias.params = [CELLS, sorted(METHODS)]
+    track_mean_rmse.param_names = track_mean_absolute_bias.param_names = ["n, d", "method"]
 
-    def setup(self, d, method, family):
-        self.trials = run_trials(method, family, 2000, d, samples=10)
+    def track_rmse_of_the_default(self, table, family):
+        return float(np.mean([table["auto", *cell][family].rmse for cell in CELLS]))
 
-
-class AgainstSize(_Errors):
-    """At d=10."""
-
-    param_names = ["n", "method", "family"]
-    params = [[200, 1000, 10_000], sorted(METHODS), list(FAMILIES)]
-
-    def setup(self, n, method, family):
-        self.trials = run_trials(method, family, n, 10, samples=10)
+    track_rmse_of_the_default.params = [list(FAMILIES)]
+    track_rmse_of_the_default.param_names = ["family"]
 
 
 class Overall:

@@ -15,6 +15,7 @@ SHAPES = {
     "correlated": lambda rng, n, d: rng.normal(size=(n, 1)) + rng.normal(size=(n, d)) / 99**0.5,
     "scaled": lambda rng, n, d: rng.normal(size=(n, d)) * np.logspace(-6, 6, d),
     "rounded": lambda rng, n, d: rng.normal(size=(n, d)).round(1),
+    "walk": lambda rng, n, d: rng.normal(size=(n, d)).cumsum(axis=0),
 }
 
 

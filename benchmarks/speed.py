@@ -1,14 +1,17 @@
 """ASV: time and memory of the search and the entropies, against sample size and dimension."""
 
+from itertools import product
+
 import fastknn
 from benchmarks.samples import SHAPES, draw
 
 METHODS = ["auto", "clipped", "kl"]
 
+# For all the benchmarks here. Each round starts a process for every cell; the first ones compile.
+rounds, repeat, timeout = 1, (3, 10, 1.0), 300
+
 
 class _Entropy:
-    timeout = 300  # the first one compiles
-
     def prepare(self, method, shape, n, d):
         self.x, self.method = draw(shape, n, d), method
         self.call()
@@ -56,6 +59,12 @@ class Memory(_Entropy):
     params = [[10**5, 10**6, 10**7], [1, 3, 5]]
     param_names = ["n", "d"]
 
+    def setup_cache(self):
+        """Compile in another process, or the compiler's memory would count."""
+        for n, d in product(*self.params):
+            self.setup(n, d)
+            self.call()
+
     def setup(self, n, d):
         self.x, self.method = draw("gaussian", n, d), "clipped"
 
@@ -66,7 +75,6 @@ class Memory(_Entropy):
 class Search:
     params = [[10**3, 10**5], [1, 3, 8]]
     param_names = ["n", "d"]
-    timeout = 300
 
     def setup(self, n, d):
         self.x = draw("gaussian", n, d)
@@ -84,12 +92,24 @@ class Search:
         fastknn.count_within(self.x, self.radii)
 
 
+class KeptIndex:
+    params = [[1, 1000], [3, 8]]
+    param_names = ["queries", "d"]
+
+    def setup(self, m, d):
+        self.index, self.queries = fastknn.Index(draw("gaussian", 10**5, d)), draw("gaussian", m, d)
+        self.time_nearest_neighbors()
+
+    def time_nearest_neighbors(self, *_):
+        self.index.nearest_neighbors(self.queries)
+
+
 class Start:
     """A new process, from the import to its first result."""
 
     params = [["auto", "clipped"], ["warm", "cold"]]
     param_names = ["method", "cache"]
-    timeout, repeat, rounds, warmup_time = 300, 1, 1, 0
+    repeat, warmup_time = 1, 0
 
     def timeraw_first_result(self, method, cache):
         code = f"""

@@ -1,5 +1,6 @@
 """Repeated entropy estimates on samples whose entropy is known."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,11 @@ from .families import FAMILIES
 from .held_out import HELD_OUT
 
 # The correction is used with k=1, as in its paper, which is also where it does best.
-METHODS = {"kl": {"method": "kl"}, "clipped": {"method": "clipped", "k": 1}, "auto": {}}
+METHODS = {
+    "kl": partial(entropy, method="kl", full_output=True),
+    "clipped": partial(entropy, method="clipped", k=1, full_output=True),
+    "auto": partial(entropy, full_output=True),
+}
 
 
 class Trials(NamedTuple):
@@ -36,11 +41,24 @@ class Trials(NamedTuple):
 
 
 def run_trials(method, family, n, d, samples):
-    """Every method sees the same samples."""
+    """Every method sees the same samples. It is a name in METHODS, or any function of the rows."""
     rng = np.random.default_rng([n, d, *family.encode()])
     results = []
     for _ in range(samples):
         x, truth = (FAMILIES | HELD_OUT)[family](rng, n, d)
-        estimate = entropy(x, full_output=True, **METHODS[method])
-        results.append((estimate.value - truth, estimate.stderr))
+        estimate = METHODS.get(method, method)(x)
+        results.append((float(estimate) - truth, getattr(estimate, "stderr", np.nan)))
     return Trials(*np.transpose(results))
+
+
+def compare(n, d, samples=10, families=FAMILIES, **estimators):
+    """Print, as Markdown, the RMSE of our methods and of `estimators`, and return it by name."""
+    errors = {
+        name: [run_trials(method, family, n, d, samples).rmse for family in families]
+        for name, method in (METHODS | estimators).items()
+    }
+    table = np.transpose(list(errors.values()))
+    print(f"| RMSE at n={n}, d={d} |", " | ".join(errors), "|\n|---" + "|--:" * len(errors) + "|")
+    for label, row in [*zip(families, table, strict=True), ("mean", table.mean(axis=0))]:
+        print(f"| {label} |", " | ".join(f"{error:.3f}" for error in row), "|")
+    return errors

@@ -15,7 +15,7 @@ def compiled(x):
 
 
 def races():
-    for n, target in (100, 4), (1000, 12), (10_000, 12):
+    for n, target in (100, 8), (1000, 14), (10_000, 14):
         x, box = draw("gaussian", n, 3), draw("uniform", n, 3)
         peer = {"SciPy": partial(_scipy.kth_distances, x, workers=1)}
         ours = partial(fastknn.entropy, method="clipped", workers=1)

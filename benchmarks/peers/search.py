@@ -8,12 +8,11 @@ from benchmarks.samples import draw
 
 PLAIN = [
     (1, 10**6, 30),
-    *[(d, n, 10) for d in (2, 3, 5) for n in (10**3, 10**4, 10**5, 10**6)],
-    (4, 10**3, 10),
-    (4, 10**5, 10),
-    (8, 10**5, 25),
-    (12, 20_000, 60),
-    (20, 20_000, 60),
+    *[(d, n, 14 if n < 10**5 else 20) for d in (2, 3, 4, 5) for n in (10**3, 10**4, 10**5)],
+    (3, 10**6, 20),
+    (8, 10**5, 45),
+    (12, 20_000, 80),
+    (20, 20_000, 200),
 ]
 OTHER = [(2, 10**5), (3, 10**5), (5, 10**5), (8, 20_000), (20, 20_000)]
 
@@ -32,13 +31,15 @@ def races():
     for shape in "gaussian", "uniform":
         for d, n, target in PLAIN:
             yield race(shape, d, n, target)
-    for shape in "cauchy", "clusters", "correlated", "scaled", "rounded":
-        for d, n in OTHER:
-            yield race(shape, d, n, 5)
     for d, n in OTHER:
-        for options in {"k": 1}, {"k": 10}, {"k": 50}, {"p": 2}:
-            yield race("gaussian", d, n, 5, **options)
+        for shape in "cauchy", "clusters", "correlated", "scaled", "rounded", "walk":
+            yield race(shape, d, n, 10)
+        for options in {"k": 1}, {"k": 50}, {"p": 2}:
+            yield race("gaussian", d, n, 10, **options)
         x = draw("gaussian", n, d)
         radii = fastknn.neighbor_distances(x, 30)
         ours, theirs = partial(fastknn.count_within, x, radii), partial(_scipy.counts, x, radii)
-        yield Race(f"count_within, d={d}, n={n}", ours, {"SciPy": theirs}, 5)
+        yield Race(f"count_within, d={d}, n={n}", ours, {"SciPy": theirs}, 10)
+    for d, n in (3, 1500), (3, 50_000), (8, 10_000):
+        for options in {"p": 3}, {"k": 300}:
+            yield race("gaussian", d, n, 5, **options)
