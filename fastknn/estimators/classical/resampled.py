@@ -14,13 +14,14 @@ from fastknn.jit.networks import sift
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, bits_to_float, float_to_bits, unsigned
 from fastknn.jit.vectors import (
+    HALF,
     LANES,
     Lanes,
     bits,
     full_vector,
     load,
     load_each,
-    load_rows,
+    load_half,
     maximum,
     min_rows,
     minimum,
@@ -126,7 +127,7 @@ def _walk_all(
         _Walk(np.empty(width), np.empty(width, np.int64), np.empty(1, np.int64)),
         _Walk(np.empty(width), np.empty(width, np.int64), np.empty(1, np.int64)),
     )
-    room, counts = aligned((LANES + k) * LANES, np.float64), aligned(3 * LANES, np.int64)
+    room, counts = aligned((HALF + k) * LANES, np.float64), aligned(3 * LANES, np.int64)
     _walk_rows(x, with_y, given, k, digammas, radii, totals, walks, room, counts)
 
 
@@ -151,13 +152,13 @@ def _walk_rows(
             radius, seen = _joint_radius(x, group, with_y, walks[0], i, k, room)
             store(radii, (group * n + i) * LANES, radius)
             in_yz = full_vector(1)
-            for step in range(0, seen, LANES):
+            for step in range(0, seen, HALF):
                 in_yz = in_yz + _count(load_each(walks[0].distances, step, 1) < radius)
             in_z, in_xz, step = full_vector(1 if len(given.columns) else n), full_vector(1), 0
             while len(given.columns) and _extend(given, walks[1], i, step, radius):
                 in_z = in_z + _count(load_each(walks[1].distances, step, 1) < radius)
                 in_xz = in_xz + _count(_with_x(x, group, walks[1], i, step, room) < radius)
-                step += LANES
+                step += HALF
             store(counts, 0, in_z)
             store(counts, LANES, in_yz)
             store(counts, 2 * LANES, in_xz)
@@ -174,7 +175,7 @@ def _joint_radius(
     x: Floats, group: int, lists: Lists, walk: _Walk, i: int, k: int, room: Floats
 ) -> tuple[Lanes, int]:
     """The k-th joint distance in each lane, and how much of the list that took."""
-    ladder, radius, step = LANES * LANES, full_vector(np.inf), 0
+    ladder, radius, step = HALF * LANES, full_vector(np.inf), 0
     for rung in range(k - 1):
         store(room, ladder + rung * LANES, radius)
     while _extend(lists, walk, i, step, radius):
@@ -183,21 +184,21 @@ def _joint_radius(
             kept = load(room, ladder + rung * LANES)
             kept, tile, _, _ = sift(kept, tile, kept, tile)
             store(room, ladder + rung * LANES, kept)
-        radius, step = minimum(radius, min_rows(tile)), step + LANES
+        radius, step = minimum(radius, min_rows(tile)), step + HALF
     return radius, step
 
 
 @inlined
 def _extend(lists: Lists, walk: _Walk, i: int, step: int, radius: Lanes) -> bool:
-    """Measure the eight rows from `step` on, unless they are out of every lane's reach."""
+    """Measure the four rows from `step` on, unless they are out of every lane's reach."""
     if step == lists.keys.shape[1]:
         return False
     key = np.int64(lists.keys[unsigned(i), unsigned(step)])
     if not bits(bits_to_float(key >> _ROW_BITS << _DROPPED_BITS) < radius):
         return False
     if step == walk.size[0]:
-        walk.size[0] += LANES
-        for at in range(unsigned(step), unsigned(step + LANES)):
+        walk.size[0] += HALF
+        for at in range(unsigned(step), unsigned(step + HALF)):
             j = np.int64(lists.keys[unsigned(i), at]) & _ROW_MASK
             distance = np.inf if j == i else 0.0
             for axis in range(unsigned(len(lists.columns))):
@@ -209,14 +210,14 @@ def _extend(lists: Lists, walk: _Walk, i: int, step: int, radius: Lanes) -> bool
 
 @inlined
 def _with_x(x: Floats, group: int, walk: _Walk, i: int, step: int, room: Floats) -> Lanes:
-    """The distances to eight rows of the list, once X counts too."""
+    """The distances to four rows of the list, once X counts too."""
     _, d, n, _ = x.shape
     tile = load_each(walk.distances, step, 1)
     for axis in range(d):
         column = (group * d + axis) * n * LANES
-        for at in range(LANES):
+        for at in range(HALF):
             store(room, at * LANES, load(x, column + walk.places[unsigned(step + at)]))
-        tile = maximum(tile, abs(load_rows(room, 0) - load(x, column + i * LANES)))
+        tile = maximum(tile, abs(load_half(room, 0) - load(x, column + i * LANES)))
     return tile
 
 
