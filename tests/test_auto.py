@@ -13,7 +13,7 @@ from benchmarks.families import FAMILIES, NORMAL_ENTROPY, mapped, rotation
 from fastknn import entropy
 
 TURN = 2 * np.pi
-# One family for each description, and the name that it should win under.
+# One family for each map, and the name that it should win under.
 WINNERS = {
     "beta": "marginals",
     "uniform_copula": "copula",
@@ -40,7 +40,7 @@ def test_every_family_is_near_its_truth(family, d, bias):
 
 
 @pytest.mark.parametrize("family", WINNERS)
-def test_the_fitting_description_wins(family):
+def test_the_fitting_map_wins(family):
     x, _ = draw(family, 2000, 8)
     found = entropy(x, full_output=True)
     assert found.method.startswith(f"auto: {WINNERS[family]}")

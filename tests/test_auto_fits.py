@@ -31,7 +31,7 @@ def test_a_line_is_the_weighted_least_squares_fit(rng, count):
 @pytest.mark.parametrize("family", ["simplex", "funnel", "sines", "clayton"])
 def test_a_stored_chain_repeats_its_fit(rng, family):
     sample = Sample.of(FAMILIES[family](rng, 1500, 5)[0].T.copy())
-    fitted = chain.chain(sample, sample.frame)
+    fitted = chain.chain(sample, sample.scaling)
     repeated = fitted.extend(sample)
     assert fitted.value < sample.independent.mean() - 0.3
     assert np.allclose(repeated.local, fitted.local, atol=1e-4)
@@ -42,8 +42,8 @@ def test_a_stored_chain_repeats_its_fit(rng, family):
 def test_whitening_reaches_thin_directions_and_ignores_a_wild_row(rng, wild):
     columns = np.array([[1, 0, 0], [1, 1e-10, 0], [0, 0, 1]]) @ rng.normal(size=(3, 1000))
     columns[:, 0] = wild, 0, 0
-    matrix, offset, tamed = whiten(columns)
-    assert np.allclose(np.cov(tamed, bias=True), np.eye(3), atol=1e-6)
+    matrix, offset, winsorized = whiten(columns)
+    assert np.allclose(np.cov(winsorized, bias=True), np.eye(3), atol=1e-6)
     assert np.allclose(np.cov(matrix @ columns[:, 1:] - offset[:, None]), np.eye(3), atol=0.1)
 
 
@@ -98,9 +98,9 @@ def test_a_round_of_em(rng):
         covariance *= trust + (1 - trust) * np.eye(d)
         law = stats.multivariate_normal(columns @ weights / weights.sum(), covariance)
         densities.append(weights.mean() * law.pdf(columns.T))
-    found, surprise = posterior(columns, _fit(columns, shares.copy(), 6))
+    found, entropy = posterior(columns, _fit(columns, shares.copy(), 6))
     assert np.allclose(found, densities / np.sum(densities, axis=0))
-    assert surprise == pytest.approx(-np.log(np.sum(densities, axis=0)).mean())
+    assert entropy == pytest.approx(-np.log(np.sum(densities, axis=0)).mean())
 
 
 def test_only_clusters_that_stand_apart_are_refined_for_their_own_sake(rng):

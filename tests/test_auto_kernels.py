@@ -9,8 +9,8 @@ from scipy.sparse import csgraph
 from scipy.special import digamma
 
 from fastknn.estimators.adaptive.maps.curves import add_curve, locate, opposing_curve
-from fastknn.estimators.adaptive.maps.regression import _vote
-from fastknn.estimators.adaptive.maps.slopes import density_slopes
+from fastknn.estimators.adaptive.maps.regression import _scale_scores
+from fastknn.estimators.adaptive.maps.score_function import score_function
 from fastknn.estimators.adaptive.neighbors import total_correlation
 from fastknn.estimators.adaptive.sample import Sample
 from fastknn.estimators.adaptive.screen import _CORRELATED, _shapes, _span, _test_pairs
@@ -58,11 +58,11 @@ def test_ties_are_counted(rng):
     assert Sample.of(column[None]).ties == 1000
 
 
-def test_lots_are_uniform_and_follow_their_rows(rng):
+def test_row_hashes_are_uniform_and_follow_their_rows(rng):
     columns, rows = rng.normal(size=(3, 5000)), rng.permutation(5000)
-    lots = Sample.of(columns).lots
-    assert stats.kstest(lots, "uniform").pvalue > 0.01
-    assert np.array_equal(Sample.of(-columns[::-1].take(rows, axis=1)).lots, lots[rows])
+    row_hash = Sample.of(columns).row_hash
+    assert stats.kstest(row_hash, "uniform").pvalue > 0.01
+    assert np.array_equal(Sample.of(-columns[::-1].take(rows, axis=1)).row_hash, row_hash[rows])
 
 
 def test_pair_tests(rng):
@@ -79,8 +79,8 @@ def test_pair_tests(rng):
     cells = sample.ranks * bins // n
     means = np.bincount(cells[0], cells[1]) / np.bincount(cells[0])
     explained = means.var() / cells[1].var() - np.corrcoef(cells)[0, 1] ** 2
-    assert sample.screen.bend == pytest.approx(explained)
-    assert sample.screen.foretold[0, 1] > sample.screen.foretold[1, 0]
+    assert sample.screen.nonlinearity == pytest.approx(explained)
+    assert sample.screen.predictability[0, 1] > sample.screen.predictability[1, 0]
 
 
 @given(generators, st.integers(2, 9))
@@ -94,8 +94,8 @@ def test_the_forest_is_the_maximum_spanning_one(rng, d):
     assert np.array_equal(labels[:, None] == labels, components[:, None] == components)
 
 
-def test_the_screen_finds_groups_and_seldom_cries_wolf(rng):
-    assert sum(Sample.of(x).screen.quiet for x in rng.normal(size=(200, 5, 1000))) >= 190
+def test_the_screen_finds_groups_and_seldom_raises_a_false_alarm(rng):
+    assert sum(Sample.of(x).screen.is_independent for x in rng.normal(size=(200, 5, 1000))) >= 190
     columns = rng.normal(size=(5, 1000))
     columns[3] *= columns[0]
     columns[4] += np.cos(4 * columns[1])
@@ -109,13 +109,13 @@ def test_slopes(rng, n, width):
     cells = np.arange(-120, 121)
     counts = np.maximum(1 - np.abs(positions[:, None] - cells), 0).sum(axis=0)
     steps = -np.diff(np.log(np.convolve(counts, [1, 2, 1], "same") + 2)) / width
-    slopes, _ = density_slopes(column[None], width)
+    slopes, _ = score_function(column[None], width)
     assert np.allclose(slopes[0], np.interp(positions, cells[1:] - 0.5, steps))
 
 
 def test_slopes_of_known_densities(rng):
     columns = np.array([rng.normal(size=200_000), rng.logistic(size=200_000)])
-    slopes, curvatures = density_slopes(columns, 0.2)
+    slopes, curvatures = score_function(columns, 0.2)
     truth = np.array([columns[0], np.tanh(columns[1] / 2)])
     assert np.abs(slopes - truth).mean() < 0.04
     assert curvatures == pytest.approx([1, 1 / 3], rel=0.05)
@@ -125,28 +125,28 @@ def test_slopes_of_known_densities(rng):
 def test_places_and_curves(rng, count):
     values, target, weights = rng.normal(size=400), rng.normal(size=400), rng.random(400)
     knots = np.quantile(values, np.linspace(0, 1, count))
-    guide, even = np.empty(400), np.linspace(0, 1, count)
-    locate(values, knots, guide)
-    assert np.allclose(guide, np.interp(values, knots, even))
-    hats = np.array([np.interp(guide, even, peak) for peak in np.eye(count)]).T
+    places, even = np.empty(400), np.linspace(0, 1, count)
+    locate(values, knots, places)
+    assert np.allclose(places, np.interp(values, knots, even))
+    hats = np.array([np.interp(places, even, peak) for peak in np.eye(count)]).T
     heights = np.linalg.solve(hats.T * weights @ hats, hats.T * weights @ target)
-    assert np.allclose(opposing_curve(guide, count, target, weights, True), -heights, atol=1e-6)
-    assert len(opposing_curve(guide, count, target + 5 * guide, weights, False)) == count
+    assert np.allclose(opposing_curve(places, count, target, weights, True), -heights, atol=1e-6)
+    assert len(opposing_curve(places, count, target + 5 * places, weights, False)) == count
     rest = target - hats @ heights
-    assert len(opposing_curve(guide, count, rest, weights, False)) == 0
-    add_curve(guide, heights, rest)
+    assert len(opposing_curve(places, count, rest, weights, False)) == 0
+    add_curve(places, heights, rest)
     assert np.allclose(rest, target)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
-def test_votes(rng, scale):
+def test_scores(rng, scale):
     residual, log_scale = scale * rng.normal(size=500), rng.normal(size=500) / 3
-    out, votes = np.empty((2, 500))
-    unit = _vote(residual, log_scale, 1.0, out, votes)
+    out, scores = np.empty((2, 500))
+    unit = _scale_scores(residual, log_scale, 1.0, out, scores)
     assert np.allclose(out / scale, residual * np.exp(-log_scale) / scale)
     size = np.abs(out * unit)
     assert 0.5 < np.median(size) < 1
-    assert np.allclose(votes, 5.4 * (1 / (1 + size) - np.mean(1 / (1 + size))))
+    assert np.allclose(scores, 5.4 * (1 / (1 + size) - np.mean(1 / (1 + size))))
 
 
 @pytest.mark.parametrize("d", [2, 5, 12])

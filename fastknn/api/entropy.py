@@ -154,4 +154,4 @@ def _default(data: Data, draws: Draws, options: Options) -> Local:
             f"{', '.join(others)} and {last} determine each other, so the entropy is -inf: "
             "leave one of them out"
         ) from None
-    return Local(found.local, None, found.name, found.variance, getattr(found, "bias", 0.0))
+    return Local(found.local, None, found.name, found.variance, found.bias)

@@ -41,7 +41,7 @@ def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) ->
             tallies[j].values, draws.tied[:, j], options.low[j], options.high[j]
         )
     if not len(continuous):
-        return AutoEntropy(local, "counts", 0.0)
+        return AutoEntropy(local, "counts", 0.0, bias)
     rest = _continuous(draws, continuous, options)
     if not len(rest.local):
         return rest
@@ -50,7 +50,8 @@ def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) ->
     shared = information(
         [[columns[j] for j in part] for part in (discrete, continuous)], [], options
     )
-    return rest._replace(local=local + rest.local - shared.local, name=f"counts and {rest.name}")
+    local, bias = local + rest.local - shared.local, bias + rest.bias + shared.bias
+    return AutoEntropy(local, f"counts and {rest.name}", rest.variance, bias)
 
 
 def _continuous(draws: Draws, columns: Integers, options: Options) -> AutoEntropy:

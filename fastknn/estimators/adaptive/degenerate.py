@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.scaling import Frame
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.algebra import dot, product
 
@@ -40,23 +39,25 @@ def refuse_dependent(sample: Sample) -> None:
             if i != j and _smooth(pilot.columns[i, order], pilot.columns[j, order]):
                 raise DependentColumns((i, j))
     # In many rows, a linear relation would show in the scores too.
-    if n >= d + 2 and (n < 50 * d or pilot.screen.correlated) and pilot.frame.usable:
-        _refuse_linear(pilot.frame)
+    if n >= d + 2 and (n < 50 * d or pilot.screen.is_correlated) and pilot.scaling.usable:
+        _refuse_linear(pilot)
 
 
-def _refuse_linear(frame: Frame) -> None:
+def _refuse_linear(pilot: Sample) -> None:
     """If whitening has blown a direction up, see whether it holds anything but rounding errors."""
-    matrix = frame.whitening.matrix
+    matrix = pilot.whitening.matrix
     if dot(matrix.ravel(), matrix.ravel()) < 1e8:
         return
     gains = np.abs(matrix).max(axis=1)
     weights = matrix[gains.argmax()] / gains.max()
     with np.errstate(over="ignore"):
-        single = (frame.raw.astype(np.float32) == frame.raw).mean(axis=1) > 0.9
+        single = (pilot.columns.astype(np.float32) == pilot.columns).mean(axis=1) > 0.9
     precision = np.where(single, 2 * np.finfo(np.float32).eps, 64 * np.finfo(np.float64).eps)
-    sizes = (np.abs(frame.raw) + np.abs(frame.centre[:, None])) / frame.scale[:, None]
+    sizes = (np.abs(pilot.columns) + np.abs(pilot.scaling.centre[:, None])) / pilot.scaling.scale[
+        :, None
+    ]
     rounding = product((np.abs(weights) * precision)[None], sizes)[0]
-    sums = product(weights[None], frame.columns)[0]
+    sums = product(weights[None], pilot.standard)[0]
     exact = np.abs(sums - np.median(sums)) <= rounding + np.median(rounding)
     involved = np.flatnonzero(np.abs(weights) > 1e-6)
     if exact.sum() >= max(0.9 * len(sums), len(weights) + 2) and len(involved) > 1:
@@ -73,10 +74,10 @@ def _smooth(x: Floats, y: Floats) -> bool:
     with np.errstate(all="ignore"):
         jumps = np.abs(np.diff(np.log(np.abs(np.diff(y))) - np.log(np.diff(x))))
         steady = np.count_nonzero(jumps < 0.3) > len(jumps) / 2
-        return bool(steady and _bend(x, y, 1) <= _bend(x, y, far) / far**1.5)
+        return bool(steady and _sagitta(x, y, 1) <= _sagitta(x, y, far) / far**1.5)
 
 
-def _bend(x: Floats, y: Floats, step: int) -> float:
+def _sagitta(x: Floats, y: Floats, step: int) -> float:
     """The median distance of a row from the chord between the rows `step` before and after it."""
     before, at, after = slice(None, -2 * step), slice(step, -step), slice(2 * step, None)
     along = (x[at] - x[before]) / (x[after] - x[before])

@@ -1,13 +1,17 @@
-"""The dependence that a description leaves, measured by nearest neighbours among ranks.
+"""The dependence that a map leaves, measured by nearest neighbours among ranks.
 
 Ranks fill a cube evenly, so a neighbour cube clipped to it has a known share of the probability
 under independence, and neither tails nor units matter.
 """
 
-import numpy as np
+from collections.abc import Iterable
+from functools import partial
 
-from fastknn.estimators.adaptive.description import Description
-from fastknn.estimators.adaptive.screen import alarm
+import numpy as np
+from scipy.special import ndtr, polygamma
+
+from fastknn.estimators.adaptive.fit import Fit, Surprisal
+from fastknn.estimators.adaptive.screen import critical_value
 from fastknn.estimators.classical.clipped import Support, radii_to_clipped
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel, with_team
@@ -19,47 +23,85 @@ from fastknn.search.index import (
     distances_by_lanes,
     in_row_order,
     max_norm,
+    neighbors_among,
     ranked_distances,
     suits_lanes,
 )
 
 _NOISE = 0.7  # over √n: the standard deviation of one estimate
+# In more columns than this, a search grows faster than n, so the rows are searched in blocks.
+_FEW_COLUMNS, _BLOCK = 6, 50_000
 _FEW = 1500  # numbers, for which threads would only add to the time
 
 
-def neighbors(description: Description, k: int) -> Description:
+def neighbors(fit: Fit, k: int) -> Fit:
     """Subtract the total correlation of all the mapped columns."""
-    ranks, n = description.ranks, len(description.local)
+    ranks, n = fit.ranks, len(fit.local)
     if ranks is None or n <= k + 1:
-        return description
+        return fit
     # Where the screen saw nothing, it takes more to believe the neighbours.
-    handicap = (1.2 * alarm(n) if description.screen.quiet else 1) * _NOISE / n**0.5
-    return description.less(total_correlation(ranks, np.arange(len(ranks)), k), handicap, neighbors)
+    penalty = (1.2 * critical_value(n) if fit.screen.is_independent else 1) * _NOISE / n**0.5
+    columns = np.arange(len(ranks))
+    if len(ranks) <= _FEW_COLUMNS or n < 2 * _BLOCK:
+        local = total_correlation(ranks, columns, k)
+    else:
+        local, blocks = np.empty(n), np.random.default_rng(0).permutation(n)
+        for rows in np.array_split(blocks, n // _BLOCK):
+            # Ranks within the block fill its cube evenly, whatever rows it has.
+            within = ranks.take(rows, axis=1).argsort().argsort().astype(ranks.dtype)
+            local[rows] = total_correlation(within, columns, k)
+    return fit.less(
+        "neighbors", local, penalty, partial(_at, ranks, [columns], k, total(local) / n)
+    )
 
 
-def tree(description: Description, k: int) -> Description:
-    """Subtract the information in each of the strongest pairs that close no loop."""
-    ranks, n = description.ranks, len(description.local)
+def tree(fit: Fit, k: int) -> Fit:
+    """Subtract the information in each pair of the Chow–Liu tree of the mapped columns."""
+    ranks, n = fit.ranks, len(fit.local)
     # Three columns are few enough for the neighbours to see at once all that the pairs would show.
-    if ranks is None or n <= k + 1 or len(ranks) <= 3 or not len(description.screen.forest):
-        return description
-    pairs = description.screen.forest
+    if ranks is None or n <= k + 1 or len(ranks) <= 3 or not len(fit.screen.forest):
+        return fit
+    pairs = fit.screen.forest
     if suits_lanes(n, 2):
         each = np.empty((len(pairs), n))
         _each_pair(0, len(pairs), ranks, pairs, k, each)
         local = np.add.reduce(each)
     else:
         local = sum((total_correlation(ranks, pair, k) for pair in pairs), np.zeros(n))
-    return description.less(local, 1.5 * _NOISE * (len(pairs) / n) ** 0.5, tree)
+    penalty = 1.5 * _NOISE * (len(pairs) / n) ** 0.5
+    return fit.less("tree", local, penalty, partial(_at, ranks, pairs, k, total(local) / n))
 
 
-def forecast(description: Description, rows: Integers) -> float:
+def _at(
+    ranks: Integers, subsets: Iterable[Integers], k: int, mean: float, scores: Floats
+) -> Surprisal:
+    """The local dependence within each subset of the columns, summed, at rows with these scores.
+
+    The k-th neighbour alone is least noisy. It is shifted to give the `mean` on the sample itself.
+    """
+    n, dependence, noise = ranks.shape[1], np.full(scores.shape[1], mean), 0.0
+    for columns in subsets:
+        points = _points(ranks, columns)
+        grid = build_grid(points)
+        own = _local_entropies(grid, k, ranked_distances(grid, k, max_norm(), 1), 0, n).mean()
+        queries = np.ascontiguousarray(ndtr(scores[columns]).T) * n - 0.5
+        radii = neighbors_among(points, queries, k, max_norm(), False)[0].ravel()
+        cube = Support(*(np.full(len(columns), edge) for edge in (-0.5, n - 0.5, np.inf)))
+        radii_to_clipped(radii, queries, n + 1, k, cube, -len(columns) * np.log(n))
+        dependence, noise = dependence + own - radii, noise + float(polygamma(1, k))
+    return Surprisal(dependence, noise)
+
+
+def forecast(fit: Fit, rows: Integers) -> float:
     """A cautious guess at the total correlation that all the rows would show, from some of them."""
-    assert description.ranks is not None
-    d, n = description.ranks.shape
-    grid = build_grid(_points(description.ranks.take(rows, axis=1), np.arange(d)))
+    assert fit.ranks is not None
+    d, n = fit.ranks.shape
+    grid = build_grid(_points(fit.ranks.take(rows, axis=1), np.arange(d)))
     distances = ranked_distances(grid, 4, max_norm(), 2)
-    nearest, fourth = _surprise(grid, 1, distances, 0, n), _surprise(grid, 4, distances, 1, n)
+    nearest, fourth = (
+        _local_entropies(grid, 1, distances, 0, n),
+        _local_entropies(grid, 4, distances, 1, n),
+    )
     fine, coarse = -nearest.mean(), -fourth.mean()
     noise = max(_NOISE, 1.2 * fourth.std()) / grid.size**0.5
     # The nearest neighbour is twice as noisy. What it adds to the fourth, more rows will add again.
@@ -112,12 +154,12 @@ def _transpose(start: int, stop: int, ranks: Integers, columns: Integers, points
 @portable
 def _from_distances(grid: Grid, k: int, distances: Floats) -> Floats:
     n, d = grid.size, grid.points.shape[1]
-    coarse = _surprise(grid, k, distances, 1, n)
+    coarse = _local_entropies(grid, k, distances, 1, n)
     seen = -total(coarse) / n
     # Dependence is blurred once the structure is as fine as the cubes, of side (k / n)^(1/d).
     blur, fine, weight = seen + 2 - np.log(n / k) / d, coarse, 0.0
     if k > 1 and seen >= 0.15 and blur >= 0:
-        fine = _surprise(grid, 1, distances, 0, n)
+        fine = _local_entropies(grid, 1, distances, 0, n)
         trust = 1.0 if -total(fine) / n - seen > 4 * _NOISE / np.sqrt(n) else min(blur, 1.0)
         weight = trust * k / (k - 1)  # what is lost grows about in proportion to k
     _blend(coarse, fine, weight)
@@ -125,7 +167,7 @@ def _from_distances(grid: Grid, k: int, distances: Floats) -> Floats:
 
 
 @portable
-def _surprise(grid: Grid, k: int, distances: Floats, column: int, n: int) -> Floats:
+def _local_entropies(grid: Grid, k: int, distances: Floats, column: int, n: int) -> Floats:
     """Local entropies of points whose coordinates are ranks among n, scaled to the unit cube."""
     d = grid.points.shape[1]
     radii, cube = _in_cube(distances, column, n, d)

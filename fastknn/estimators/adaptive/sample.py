@@ -1,18 +1,20 @@
-"""A sample with its columns sorted once, and what every description reads from that."""
+"""A sample with its columns sorted once, and new rows as that sample sees them."""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from fastknn.estimators.adaptive.scaling import Frame
+from fastknn.estimators.adaptive.marginal import read_marginal, smoothing_window
+from fastknn.estimators.adaptive.scaling import Scaling, Whitening, scaling_of, whiten
 from fastknn.estimators.adaptive.screen import Screen, screen
 from fastknn.jit.compiling import Floats, Integers, kernel
+from fastknn.jit.lazy import cached_property
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import scramble, unsigned
 from fastknn.numerics.columns import sort_columns, spacings
+from fastknn.numerics.scores import normal_scores
 from fastknn.numerics.spacings import surplus_variance
 from fastknn.search.index import OPEN
 
@@ -42,6 +44,17 @@ class Sample:
         knots = ordered.ordered.take(knot_ranks(columns.shape[1]), axis=1)
         return cls(columns, ranks, marginals, knots, ties)
 
+    def derive(self, columns: Floats, reference: "Sample") -> "Sample":
+        """Further columns of these rows. A sample is its own reference."""
+        return (
+            reference
+            if np.array_equal(columns, reference.columns)
+            else Sample.of(columns, derived=True)
+        )
+
+    def scores(self) -> Floats:
+        return normal_scores(self.ranks)
+
     def select(self, columns: list[int]) -> "Sample":
         return Sample(
             self.columns.take(columns, axis=0),
@@ -66,19 +79,27 @@ class Sample:
         return screen(self.ranks) if self.pilot is self else self.pilot.screen
 
     @cached_property
-    def frame(self) -> Frame:
-        return Frame(self.columns, self.pilot.columns, self.pilot.knots, self.knots)
+    def scaling(self) -> Scaling:
+        return scaling_of(self.pilot.knots, self.knots)
 
     @cached_property
-    def lots(self) -> Floats:
+    def standard(self) -> Floats:
+        return self.scaling.standardize(self.columns)
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        return Whitening(*whiten(self.standard))
+
+    @cached_property
+    def row_hash(self) -> Floats:
         """A uniform number for each row, whatever the units and the order of rows and columns."""
-        lots = np.empty(self.n)
-        _draw_lots(0, self.n, self.ranks, lots)
-        return lots
+        row_hash = np.empty(self.n)
+        _hash_rows(0, self.n, self.ranks, row_hash)
+        return row_hash
 
     @property
     def pilot(self) -> "Sample":
-        """As many rows as it takes to choose a description and fit it."""
+        """As many rows as it takes to choose a map and fit it."""
         return self._smaller or self
 
     @cached_property
@@ -88,15 +109,17 @@ class Sample:
 
     def subsample(self, size: float) -> "Sample":
         """About so many rows, the same ones in any order. It is its own pilot."""
-        rows = np.flatnonzero(self.lots < size / self.n)
-        part = self.take(rows[self.lots[rows].argsort()])
+        rows = np.flatnonzero(self.row_hash < size / self.n)
+        part = self.take(rows[self.row_hash[rows].argsort()])
         part._smaller = None
         return part
 
     @cached_property
     def trial_rows(self) -> Integers:
         """Enough to tell whether a search of all the rows is worth its time."""
-        return np.flatnonzero(self.lots > 1 - max(1 / 8, self._enough(4000) / self.n))
+        return np.flatnonzero(
+            self.row_hash > 1 - max(min(1 / 8, 20_000 / self.n), self._enough(4000) / self.n)
+        )
 
     def _enough(self, rows: int) -> float:
         """The errors of a part count only by its share, so it can do with fewer rows."""
@@ -107,13 +130,46 @@ class Sample:
         """By how much the spread of `independent` overstates the variance of its mean."""
         return self.d * surplus_variance(self.n)
 
-    def optimism(self, parameters: float) -> float:
-        """By how much a fit of so many parameters to the pilot flatters the whole sample."""
+    def overfit(self, parameters: float) -> float:
+        """The AIC correction to the whole sample's entropy, for parameters fitted on its pilot."""
         return parameters * (1 / self.n - 0.5 / self.pilot.n)
 
     def fit_variance(self, parameters: float, rows: int) -> float:
         """What a fit to only so many rows adds to the variance, if sharp edges magnify errors."""
         return parameters * (5 / rows - 5 / self.n) ** 2
+
+
+@dataclass
+class NewRows:
+    """Rows whose marginal densities and normal scores are read from another sample's columns."""
+
+    columns: Floats
+    marginals: Floats
+    _scores: Floats
+    noise: float  # the variance of the error in each value of `independent`
+
+    @classmethod
+    def among(cls, sample: Sample, columns: Floats) -> Self:
+        marginals, scores = np.empty((2, *columns.shape))
+        ordered, local = np.empty((2, sample.n))
+        for j, ranks in enumerate(sample.ranks):
+            ordered[ranks], local[ranks] = sample.columns[j], sample.marginals[j]
+            marginals[j], scores[j] = read_marginal(ordered, local, columns[j])
+        return cls(columns, marginals, scores, sample.d / smoothing_window(sample.n))
+
+    def derive(self, columns: Floats, reference: Sample) -> "NewRows":
+        """Further columns of these rows, given the same columns of the fitted rows."""
+        return NewRows.among(reference, columns)
+
+    def scores(self) -> Floats:
+        return self._scores
+
+    @property
+    def independent(self) -> Floats:
+        return np.add.reduce(self.marginals)
+
+
+Rows = Sample | NewRows
 
 
 @kernel
@@ -128,13 +184,13 @@ def knot_ranks(n: int) -> Integers:
 
 
 @parallel(grain=16384)
-def _draw_lots(start: int, stop: int, ranks: Integers, lots: Floats) -> None:
+def _hash_rows(start: int, stop: int, ranks: Integers, row_hash: Floats) -> None:
     d, n = ranks.shape
     rows = range(unsigned(start), unsigned(stop))
     for i in rows:
-        lots[i] = 0.0
+        row_hash[i] = 0.0
     for j in range(d):
         for i in rows:
-            lots[i] += scramble(abs(2 * ranks[j, i] - n + 1)) >> 24  # whole numbers, so exact
+            row_hash[i] += scramble(abs(2 * ranks[j, i] - n + 1)) >> 24  # whole numbers, so exact
     for i in rows:
-        lots[i] = scramble(int(lots[i])) * 2.0**-63
+        row_hash[i] = scramble(int(row_hash[i])) * 2.0**-63

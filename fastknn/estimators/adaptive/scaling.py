@@ -1,7 +1,5 @@
 """Columns brought to a common scale, and freed of linear correlations whatever their outliers."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,38 +27,34 @@ class Whitening(NamedTuple):
 
     matrix: Floats
     offset: Floats
-    tamed: Floats  # the pilot's white columns, with the outliers drawn in
+    winsorized: Floats  # the white columns, with the outliers drawn in
 
 
-@dataclass
-class Frame:
-    """A sample and its pilot, less their medians and divided by a central range."""
+class Scaling(NamedTuple):
+    """Each column's median, and about half its interquartile range."""
 
-    raw: Floats
-    raw_pilot: Floats
-    knots: Floats  # the pilot's
-    extremes: Floats  # the sample's own knots, which reach its extremes
+    centre: Floats
+    scale: Floats
+    log_volume: float
+    usable: bool  # no value is so far out that products of them would overflow
 
-    def __post_init__(self) -> None:
-        self.centre, self.scale, self.log_volume, self.usable = _measure(self.knots, self.extremes)
-
-    @property
-    def columns(self) -> Floats:
-        """Not kept for a large sample, which needs it once."""
-        return self.pilot if self.raw is self.raw_pilot else self._standardise(self.raw)
-
-    @cached_property
-    def pilot(self) -> Floats:
-        return self._standardise(self.raw_pilot)
-
-    @cached_property
-    def whitening(self) -> Whitening:
-        return Whitening(*whiten(self.pilot))
-
-    def _standardise(self, columns: Floats) -> Floats:
+    def standardize(self, columns: Floats) -> Floats:
         standard = columns - self.centre[:, None]
         standard /= self.scale[:, None]
         return standard
+
+    def clip(self, columns: Floats) -> Floats:
+        """Bring new rows within the range that `usable` promises."""
+        if not self.usable:
+            return columns
+        with np.errstate(over="ignore"):
+            reach = _LARGEST_VALUE * self.scale[:, None]
+            return columns.clip(self.centre[:, None] - reach, self.centre[:, None] + reach)
+
+
+def scaling_of(knots: Floats, extremes: Floats) -> Scaling:
+    """From a pilot's quantiles, and those of the whole sample, which reach its extremes."""
+    return Scaling(*_measure(knots, extremes))
 
 
 @kernel
@@ -82,8 +76,8 @@ def whiten(columns: Floats) -> tuple[Floats, Floats, Floats]:
     d, n = columns.shape
     matrix, offset, white = identity(d), np.zeros(d), columns
     for _ in range(_MOST_PASSES):
-        tamed, mean, outliers = _tamed(white)
-        covariance = moments(tamed, tamed, True)
+        winsorized, mean, outliers = _winsorize(white)
+        covariance = moments(winsorized, winsorized, True)
         step, variance, precision = inverse_root(covariance), 0.0, 0.0
         for j in range(d):
             offset[j] += mean[j]
@@ -97,11 +91,11 @@ def whiten(columns: Floats) -> tuple[Floats, Floats, Floats]:
         if unevenness < (0.5 if outliers else 30) or largest > 1e30:
             break
         white = affine(matrix, offset, columns)
-    return matrix, offset, product(step, tamed)
+    return matrix, offset, product(step, winsorized)
 
 
 @kernel
-def _tamed(columns: Floats) -> tuple[Floats, Floats, bool]:
+def _winsorize(columns: Floats) -> tuple[Floats, Floats, bool]:
     """The columns with far rows drawn in and then centred; their mean; whether any was far."""
     d, n = columns.shape
     factors, far = squared_lengths(columns), 0
@@ -110,19 +104,19 @@ def _tamed(columns: Floats) -> tuple[Floats, Floats, bool]:
     for i in range(n):
         far += factors[i] > limit
         near = limit / max(factors[i], limit)
-        factors[i] = np.sqrt(near * min(100 * near, 1.0))  # wild rows fade into the centre
-    tamed, mean = scaled(columns, np.zeros(d), factors), np.empty(d)
+        factors[i] = np.sqrt(near * min(100 * near, 1.0))  # redescending, for gross outliers
+    winsorized, mean = scaled(columns, np.zeros(d), factors), np.empty(d)
     for j in range(d):
         mean[j] = centre = dot(columns[j], factors) / n
         for i in range(n):
-            tamed[j, i] -= centre
-    return tamed, mean, far > 0
+            winsorized[j, i] -= centre
+    return winsorized, mean, far > 0
 
 
 @kernel
-def correlation_optimism(n: int, d: int) -> float:
+def correlation_overfit(n: int, d: int) -> float:
     """By how much half the log-determinant of a Gaussian sample's correlations is too low."""
-    optimism = 0.0
+    overfit = 0.0
     for j in range(d):
-        optimism += (digamma((n - 1) / 2) - digamma((n - 1 - j) / 2)) / 2
-    return optimism
+        overfit += (digamma((n - 1) / 2) - digamma((n - 1 - j) / 2)) / 2
+    return overfit

@@ -13,20 +13,20 @@ from fastknn.numerics.scores import look_up, score_table
 
 _MOST_BINS = 16
 _TESTS = 4
-_CORRELATED, _LOPSIDED, _SWELLING, _PATCHY = range(_TESTS)
+# Correlations of score with score, score with magnitude, and both magnitudes; Pearson's χ².
+_CORRELATED, _COSKEWED, _COKURTIC, _CONTINGENCY = range(_TESTS)
 
 
 class Screen(NamedTuple):
-    correlations: Floats  # of the normal scores; then of their sizes, in as many rows and columns
-    foretold: Floats  # what column i says of column j's location and scale: nats, but under 0.7
-    bend: float  # the most of any column's variance that another explains, and a line does not
-    forest: Integers  # (pairs, 2): the strongest dependent pairs that close no loop
+    correlations: Floats  # of the normal scores; then of their magnitudes, as further columns
+    predictability: Floats  # what column i says of column j's location and scale: nats, under 0.7
+    nonlinearity: float  # the most of any column's variance that a curve explains and no line does
+    forest: Integers  # (pairs, 2): the maximum spanning forest of the dependent pairs (Chow–Liu)
     labels: Integers  # the same for any two columns that the forest joins
-    correlated: bool  # the normal scores may be, taken all together
-    linked: bool  # a weak dependence is spread over the pairs that the forest does not join
-    # Sharp edges that are tilted show only as sizes that go against each other:
-    tilted: bool  # within groups
-    squeezed: bool  # across them
+    is_correlated: bool  # by Bartlett's test on all the normal scores
+    is_diffuse: bool  # the pairs that the forest does not join are dependent when taken together
+    # Sharp edges that lie off the axes show only as negative correlations between magnitudes.
+    has_tilted_edges: bool  # between columns that the forest joins
 
     @property
     def groups(self) -> list[list[int]]:
@@ -37,27 +37,26 @@ class Screen(NamedTuple):
         return list(groups.values())
 
     @property
-    def separate(self) -> bool:
+    def has_groups(self) -> bool:
         """Whether there are several groups, and no sign of dependence between them."""
-        return len(self.forest) < len(self.labels) - 1 and not self.linked and not self.squeezed
+        return len(self.forest) < len(self.labels) - 1 and not self.is_diffuse
 
     @property
-    def quiet(self) -> bool:
-        """Whether all columns seem independent."""
-        return not len(self.forest) and self.separate
+    def is_independent(self) -> bool:
+        return not len(self.forest) and not self.is_diffuse
 
 
 def screen(ranks: Integers) -> Screen:
     d, n = ranks.shape
     bins = min(max(round(0.75 * n**0.38), 2), _MOST_BINS)
     correlations = _correlations(ranks, score_table(n))
-    tests, foretold, bend = _test_pairs(ranks, correlations, _shapes(bins))
-    forest, labels = _span(tests, bins, alarm(n, d * (d - 1) // 2))
-    verdicts = _judge_together(labels, tests, correlations, bins, n, alarm(n))
-    return Screen(correlations, foretold, bend, forest, labels, *verdicts)
+    tests, predictability, nonlinearity = _test_pairs(ranks, correlations, _shapes(bins))
+    forest, labels = _span(tests, bins, critical_value(n, d * (d - 1) // 2))
+    verdicts = _judge_together(labels, tests, correlations, bins, n, critical_value(n))
+    return Screen(correlations, predictability, nonlinearity, forest, labels, *verdicts)
 
 
-def alarm(n: int, tests: int = 1) -> float:
+def critical_value(n: int, tests: int = 1) -> float:
     """The normal deviate beyond which one of so many tests shows dependence.
 
     A small sample can hide much of it, so there false alarms are worth their cost more often.
@@ -75,11 +74,11 @@ def _shapes(bins: int) -> Floats:
 
 @inlined
 def _freedom(test: int, bins: int) -> int:
-    return (bins - 1) ** 2 if test == _PATCHY else 2 if test == _LOPSIDED else 1
+    return (bins - 1) ** 2 if test == _CONTINGENCY else 2 if test == _COSKEWED else 1
 
 
 @inlined
-def _limit(freedom: int, deviate: float) -> float:
+def _chi_squared(freedom: int, deviate: float) -> float:
     """The χ² that is as rare as a normal deviate, by Wilson and Hilferty's cube."""
     variance = 2 / (9 * freedom)
     return freedom * (1 - variance + deviate * np.sqrt(variance)) ** 3
@@ -100,12 +99,12 @@ def _correlations(ranks: Integers, table: Floats) -> Floats:
 def _test_pairs(
     ranks: Integers, correlations: Floats, shapes: Floats
 ) -> tuple[Floats, Floats, float]:
-    """Four statistics for each pair, χ² if it is independent; `Screen.foretold` and `bend`."""
+    """Four statistics for each pair, χ² if it is independent; and two fields of `Screen`."""
     (d, n), bins = ranks.shape, shapes.shape[1]
-    tests, foretold = np.zeros((d, d, _TESTS)), np.zeros((d, d))
+    tests, predictability = np.zeros((d, d, _TESTS)), np.zeros((d, d))
     cells, codes = np.empty((d, n), np.uint8), np.empty(n, np.uint8)
     table = np.empty(_MOST_BINS**2, np.int32)
-    size_variance, bend = correlations[d, d] + 1e-300, 0.0
+    size_variance, nonlinearity = correlations[d, d] + 1e-300, 0.0
     for i in range(d):
         for row in range(n):
             cells[i, row] = np.int32(ranks[i, row] * (bins / n))
@@ -119,24 +118,25 @@ def _test_pairs(
             squares = 0.0
             for cell in range(_MOST_BINS**2):
                 squares += float(table[cell]) ** 2
-            foretold[i, j], one_way = _foretold(table, _MOST_BINS, 1, shapes, n)
-            foretold[j, i], other_way = _foretold(table, 1, _MOST_BINS, shapes, n)
-            bend = max(bend, one_way, other_way)
-            lopsided = correlations[i, d + j] ** 2 + correlations[j, d + i] ** 2
+            predictability[i, j], one_way = _predictability(table, _MOST_BINS, 1, shapes, n)
+            predictability[j, i], other_way = _predictability(table, 1, _MOST_BINS, shapes, n)
+            nonlinearity = max(nonlinearity, one_way, other_way)
+            coskewness = correlations[i, d + j] ** 2 + correlations[j, d + i] ** 2
             # Counts can tie, and then the order of the columns would decide.
-            foretold[i, j] += 1e-6 * correlations[i, d + j] ** 2
-            foretold[j, i] += 1e-6 * correlations[j, d + i] ** 2
+            predictability[i, j] += 1e-6 * correlations[i, d + j] ** 2
+            predictability[j, i] += 1e-6 * correlations[j, d + i] ** 2
             tests[i, j, _CORRELATED] = (n - 1) * correlations[i, j] ** 2
-            tests[i, j, _LOPSIDED] = (n - 1) * lopsided / size_variance
-            tests[i, j, _SWELLING] = (n - 1) * (correlations[d + i, d + j] / size_variance) ** 2
-            tests[i, j, _PATCHY] = squares * bins**2 / n - n + 1e-6 * lopsided
-    return tests, foretold, bend
+            tests[i, j, _COSKEWED] = (n - 1) * coskewness / size_variance
+            tests[i, j, _COKURTIC] = (n - 1) * (correlations[d + i, d + j] / size_variance) ** 2
+            tests[i, j, _CONTINGENCY] = squares * bins**2 / n - n + 1e-6 * coskewness
+    return tests, predictability, nonlinearity
 
 
 @inlined
-def _foretold(
+def _predictability(
     table: Integers, step: int, other_step: int, shapes: Floats, n: int
 ) -> tuple[float, float]:
+    """That and the nonlinearity, from correlation ratios of the position and the magnitude."""
     bins, location, scale, slope = shapes.shape[1], 0.0, 0.0, 0.0
     for p in range(bins):
         mean = size = 0.0
@@ -169,7 +169,7 @@ def _span(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]
             for test in range(_TESTS if strengths[j] >= 0 else 0):
                 value, freedom = tests[max(j, new), min(j, new), test], _freedom(test, bins)
                 excess = max(excess, value - freedom)
-                is_clear |= value > _limit(freedom, deviate)
+                is_clear |= value > _chi_squared(freedom, deviate)
             if is_clear and excess > strengths[j]:
                 strengths[j], partners[j] = excess, new
     return forest[:size], labels
@@ -178,9 +178,9 @@ def _span(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]
 @kernel
 def _judge_together(
     labels: Integers, tests: Floats, correlations: Floats, bins: int, n: int, deviate: float
-) -> tuple[bool, bool, bool, bool]:
-    """`Screen.correlated`, `linked`, `tilted` and `squeezed`."""
-    d, pairs, swelling, inner = len(labels), 0, 0.0, 0.0
+) -> tuple[bool, bool, bool]:
+    """`Screen.is_correlated`, `is_diffuse` and `has_tilted_edges`."""
+    d, pairs, cokurtosis, inner = len(labels), 0, 0.0, 0.0
     sums, whole, within = np.zeros(_TESTS), np.empty((d, d)), np.empty((d, d))
     for i in range(d):
         for j in range(d):
@@ -189,7 +189,7 @@ def _judge_together(
             if j < i and labels[i] == labels[j]:
                 inner = min(inner, correlations[d + i, d + j])
             elif j < i:
-                pairs, swelling = pairs + 1, swelling + correlations[d + i, d + j]
+                pairs, cokurtosis = pairs + 1, cokurtosis + correlations[d + i, d + j]
                 for test in range(_TESTS):
                     sums[test] += tests[i, j, test]
     # Bartlett's test: a column may follow the sum of many others, and none of them alone.
@@ -199,13 +199,14 @@ def _judge_together(
         for j in range(d):
             in_all -= rows * np.log(together[j])
             in_groups -= rows * np.log(apart[j])
-    correlated = in_all > _limit(d * (d - 1) // 2, min(deviate, 2.0))
+    correlated = in_all > _chi_squared(d * (d - 1) // 2, min(deviate, 2.0))
     per_deviate = np.sqrt(n - 1) / (correlations[d, d] + 1e-300)
-    tilted, swelling = inner * per_deviate < -3, swelling * per_deviate / np.sqrt(max(pairs, 1))
-    squeezed = swelling < 0.4 - deviate
-    if not pairs or d == 2:
-        return correlated, False, tilted, squeezed
-    linked = swelling**2 > _limit(1, deviate) or in_all - in_groups > _limit(pairs, deviate)
-    for test in range(_TESTS):
-        linked |= sums[test] > _limit(pairs * _freedom(test, bins), deviate)
-    return correlated, linked, tilted, squeezed
+    tilted, cokurtosis = inner * per_deviate < -3, cokurtosis * per_deviate / np.sqrt(max(pairs, 1))
+    diffuse = cokurtosis < 0.4 - deviate
+    if pairs and d > 2:
+        diffuse |= cokurtosis**2 > _chi_squared(1, deviate) or in_all - in_groups > _chi_squared(
+            pairs, deviate
+        )
+        for test in range(_TESTS):
+            diffuse |= sums[test] > _chi_squared(pairs * _freedom(test, bins), deviate)
+    return correlated, diffuse and pairs > 0, tilted

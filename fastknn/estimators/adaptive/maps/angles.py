@@ -1,5 +1,7 @@
 """Turn periodic columns into ordinary bounded ones, by maps that keep the entropy."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastknn.estimators.adaptive.degenerate import DependentColumns
@@ -9,20 +11,44 @@ from fastknn.numerics.algebra import moments
 _WINDINGS = (1, -1, 2, -2, 3, -3)
 
 
-def unroll(columns: Floats, bounds: Floats, period: Floats) -> None:
-    """Rewrite the columns that have a finite period, and their bounds, in place."""
-    angles = np.flatnonzero(np.isfinite(period))
-    if len(angles) > 1:
-        turns = columns[angles] / period[angles, None]
-        for follower, (leader, winding) in _leaders(turns).items():
-            lag = (turns[follower] - winding * turns[leader]) % 1
-            if np.ptp((lag - lag[0] + 0.5) % 1) < 1e-12:
-                raise DependentColumns(angles[[leader, follower]])
-            columns[angles[follower]] = lag * period[angles[follower]]
-    for j in angles:
-        cut = _emptiest(np.sort(columns[j]), period[j])
-        columns[j, columns[j] > cut] -= period[j]
-        bounds[j] = cut - period[j], cut
+class Unrolling(NamedTuple):
+    """Subtracts from some angles a multiple of another, and then cuts each circle open."""
+
+    period: Floats  # infinite for an open column
+    leaders: dict[int, tuple[int, int]]  # for an angle: the one to subtract, and how many times
+    cuts: dict[int, float]
+
+    def apply(self, columns: Floats) -> Floats:
+        """Angles must lie in [0, period)."""
+        unrolled, period = columns.copy() if self.leaders or self.cuts else columns, self.period
+        for j, (leader, winding) in self.leaders.items():
+            lag = columns[j] / period[j] - winding * (columns[leader] / period[leader])
+            unrolled[j] = lag % 1 * period[j]
+        for j, cut in self.cuts.items():
+            unrolled[j, unrolled[j] > cut] -= period[j]
+        return unrolled
+
+    def bounds(self, given: Floats) -> Floats:
+        bounds = given.copy()
+        for j, cut in self.cuts.items():
+            bounds[j] = cut - self.period[j], cut
+        return bounds
+
+
+def unrollings(columns: Floats, period: Floats) -> list[Unrolling]:
+    """Of the angles as they are; and of their differences, if some wind along with others."""
+    angles = np.flatnonzero(np.isfinite(period)).tolist()
+    found = _leaders(columns[angles] / period[angles, None]) if len(angles) > 1 else {}
+    leaders = {angles[j]: (angles[leader], winding) for j, (leader, winding) in found.items()}
+    choices = []
+    for choice in ({}, leaders) if leaders else ({},):
+        lags = Unrolling(period, choice, {}).apply(columns)
+        for j, (leader, _) in choice.items():
+            if np.ptp(((lags[j] - lags[j, 0]) / period[j] + 0.5) % 1) < 1e-12:
+                raise DependentColumns((leader, j))
+        cuts = {j: _emptiest(np.sort(lags[j]), period[j]) for j in angles}
+        choices.append(Unrolling(period, choice, cuts))
+    return choices
 
 
 def _leaders(turns: Floats) -> dict[int, tuple[int, int]]:

@@ -3,134 +3,158 @@
 H(X) = Σ H(Xj | earlier columns), and each term is at most H(residual) + mean log scale.
 """
 
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from fastknn.estimators.adaptive.description import Description, variance_of
-from fastknn.estimators.adaptive.maps.features import Forms, first_lines, terms_of
-from fastknn.estimators.adaptive.maps.regression import GUIDES, Links, apply_links, fit_links
-from fastknn.estimators.adaptive.sample import Sample, knot_ranks
-from fastknn.estimators.adaptive.scaling import Frame
+from fastknn.estimators.adaptive.fit import (
+    Complexity,
+    Fit,
+    Map,
+    Mapped,
+    assemble,
+    fit_with,
+    variance_of,
+)
+from fastknn.estimators.adaptive.maps.features import Versions, first_lines, terms_of
+from fastknn.estimators.adaptive.maps.regression import (
+    PREDICTORS,
+    Regressions,
+    apply_regressions,
+    fit_regressions,
+)
+from fastknn.estimators.adaptive.sample import Rows, Sample, knot_ranks
+from fastknn.estimators.adaptive.scaling import Scaling
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.numerics.algebra import total
-from fastknn.numerics.scores import score_table, scores_resolve
+from fastknn.numerics.scores import scores_resolve
 
 _AT_ONCE = 8192  # rows of a large sample
 _QUICK_TO_FIT = 50_000  # rows in all parts together
 _MOST_FITTED = 2**20  # numbers
 
 
-class _Chain(NamedTuple):
-    forms: Forms
-    lines: Floats  # the first slopes of the links, for their guides
-    links: Links
-    chosen: Integers  # the links that lower the bound
+@dataclass
+class Chain(Map):
+    """Replaces some columns by their standardised residuals."""
+
+    versions: Versions
+    lines: Floats  # the first slopes of the regressions, which give some of the predictors
+    models: Regressions
+    chosen: Integers  # the regressions that lower the bound
     parameters: float
     rows: int  # on which it was fitted
+    name = "chain"
+
+    def apply(self, rows: Rows) -> Mapped:
+        (values, entropies), shape = (
+            self.versions.of(rows),
+            (len(self.chosen), rows.columns.shape[1]),
+        )
+        residuals, log_scales = np.empty(shape), np.empty(shape)
+        for start in range(0, shape[1], _AT_ONCE):
+            some = np.s_[..., start : start + _AT_ONCE]
+            terms = terms_of(values[some].copy(), self.lines)
+            found = np.empty((2, shape[0], terms.shape[2]))
+            apply_regressions(0, shape[0], terms, self.models, self.chosen, found[0], found[1])
+            residuals[some], log_scales[some] = found
+        return self.mapped(rows, residuals, entropies[self.chosen] - log_scales)
+
+    def mapped(self, rows: Rows, residuals: Floats, changes: Floats) -> Mapped:
+        """`changes` has each regression's local entropies before it, less its log scale."""
+        replaced = self.versions.columns_of(self.chosen).tolist()
+        kept = [column for column in range(len(rows.columns)) if column not in replaced]
+        return Mapped(residuals, np.add.reduce(changes - rows.marginals[replaced]), kept)
+
+    def complexity(self, sample: Sample) -> Complexity:
+        # On new rows the fit is as much too high as it was too low. Neighbours find half of that.
+        overfit = self.parameters * (0.75 / sample.n - 0.25 / self.rows)
+        penalty = self.parameters / sample.n / 4
+        variance = variance_of(1.5 * penalty) + sample.fit_variance(self.parameters, self.rows)
+        return Complexity(overfit, penalty, variance)
+
+    def extend(self, sample: Sample) -> Fit | None:
+        """Fit again on more rows, if that is quick or the curves need more knots."""
+        most, is_quick = (
+            min(sample.n, _MOST_FITTED / sample.d),
+            sample.n <= _QUICK_TO_FIT * sample.share,
+        )
+        if 2 * self.rows >= most or not (is_quick or self.models.lack_knots(self.chosen)):
+            return fit_with(self, sample)
+        larger = sample if most == sample.n else sample.subsample(most)
+        finer = _fit(larger, self.versions, self.models.predictors)
+        return finer if larger is sample else finer and finer.extend(sample)
 
 
-def chain(pilot: Sample, frame: Frame) -> Description | None:
-    """`frame` is the whole sample's."""
-    order, guides = _plan(pilot.screen.foretold)
-    return _fit(pilot, Forms(order, (frame.centre, frame.scale) if frame.usable else None), guides)
+def chain(pilot: Sample, scaling: Scaling) -> Fit | None:
+    """`scaling` is the whole sample's."""
+    order, predictors = _plan(pilot.screen.predictability)
+    return _fit(pilot, Versions(order, scaling), predictors)
 
 
-def _fit(sample: Sample, forms: Forms, guides: Integers) -> Description | None:
-    n = sample.n
-    values, surprises = forms.of(sample, score_table(n), 0, n)
+def _fit(sample: Sample, versions: Versions, predictors: Integers) -> Fit | None:
+    n, (values, entropies) = sample.n, versions.of(sample)
     weights, lines = first_lines(values)
-    terms, count = terms_of(values, lines), len(surprises)
-    links = Links.unfitted(guides, np.sort(terms).take(knot_ranks(n), axis=2), lines.copy(), n)
+    terms, count = terms_of(values, lines), len(entropies)
+    knots = np.sort(terms).take(knot_ranks(n), axis=2)
+    models = Regressions.unfitted(predictors, knots, lines.copy(), n)
     (residuals, log_scales), parameters = np.empty((2, count, n)), np.empty(count)
-    fit_links(0, count, terms, weights, links, residuals, log_scales, parameters)
+    fit_regressions(0, count, terms, weights, models, residuals, log_scales, parameters)
 
-    left = Sample.of(residuals, derived=True)
-    changes = left.marginals + log_scales - surprises
-    chosen, charged = _choose(changes, parameters, sample.d)
+    left, changes = Sample.of(residuals, derived=True), entropies - log_scales
+    chosen, charged = _choose(left.marginals - changes, parameters, sample.d)
     if not len(chosen):
         return None
-    fitted = _Chain(forms, lines, links, chosen, charged, n)
-    change = np.add.reduce(changes.take(chosen, axis=0))
-    return _described(sample, fitted, change, left.ranks.take(chosen, axis=0))
-
-
-def _extended(sample: Sample, fitted: _Chain) -> Description | None:
-    """Apply the pilot's fit; or fit again on more rows, if that is quick or curves need them."""
-    forms, lines, links, chosen, _, rows = fitted
-    most = min(sample.n, _MOST_FITTED / sample.d)
-    if 2 * rows < most and (sample.n <= _QUICK_TO_FIT * sample.share or links.lack_knots(chosen)):
-        larger = sample if most == sample.n else sample.subsample(most)
-        finer = _fit(larger, forms, links.guides)
-        return finer if larger is sample else finer and finer.extend(sample)
-    table = score_table(sample.n)
-    residuals, change = np.empty((len(chosen), sample.n)), np.empty(sample.n)
-    for start in range(0, sample.n, _AT_ONCE):
-        stop = min(start + _AT_ONCE, sample.n)
-        values, surprises = forms.of(sample, table, start, stop)
-        some, log_scales = np.empty((2, len(chosen), stop - start))
-        apply_links(0, len(chosen), terms_of(values, lines), links, chosen, some, log_scales)
-        residuals[:, start:stop] = some
-        change[start:stop] = np.add.reduce(log_scales - surprises[chosen])
-    left = Sample.of(residuals, derived=True)
-    return _described(sample, fitted, change + left.independent, left.ranks)
-
-
-def _described(sample: Sample, fitted: _Chain, change: Floats, new_ranks: Integers) -> Description:
-    ranks = sample.ranks.copy()
-    ranks[fitted.forms.columns_of(fitted.chosen)] = new_ranks
-    # On new rows the fit is as much too high as it was too low. Neighbours find about half of that.
-    optimism = fitted.parameters * (0.75 / sample.n - 0.25 / fitted.rows)
-    local, handicap = sample.independent + change + optimism, fitted.parameters / sample.n / 4
-    extend = partial(_extended, fitted=fitted)
-    variance = variance_of(1.5 * handicap) + sample.fit_variance(fitted.parameters, fitted.rows)
-    return Description("chain", local, ranks, extend, variance, handicap)
+    chosen = chosen[versions.columns_of(chosen).argsort()]
+    fitted, left = Chain(versions, lines, models, chosen, charged, n), left.select(chosen.tolist())
+    _, log_jacobian, kept = fitted.mapped(sample, left.columns, changes[chosen])
+    return assemble(fitted, sample, left, log_jacobian, kept)
 
 
 @kernel
-def _plan(foretold: Floats) -> tuple[Integers, Integers]:
-    """The order of the columns, and the guides of each after the first among `terms_of` them."""
-    d = len(foretold)
-    order, guides = np.empty(d, np.int64), np.zeros((d, GUIDES), np.int64)
-    told = np.zeros(d)  # the most that a placed column says of each other one; −1 once it is placed
+def _plan(predictability: Floats) -> tuple[Integers, Integers]:
+    """The order of the columns, and for each after the first, its predictors in `terms_of`."""
+    d = len(predictability)
+    order, predictors = np.empty(d, np.int64), np.zeros((d, PREDICTORS), np.int64)
+    known = np.zeros(d)  # how well a placed column predicts each other one; −1 once placed
     for place in range(d):
-        # Next comes a column that the earlier ones foretell, and that no later one leads.
+        # Next comes a column that the earlier ones predict, and that is the cause of later ones
+        # rather than their effect.
         new, most = 0, -np.inf
         for j in range(d):
             lead = tie_break = 0.0
             for i in range(d):
-                lead = max(lead, (foretold[i, j] - foretold[j, i]) * (told[i] >= 0))
-                tie_break += 1e-3 * foretold[j, i]
-            if told[j] >= 0 and told[j] - 2 * lead + tie_break > most:
-                new, most = j, told[j] - 2 * lead + tie_break
+                lead = max(lead, (predictability[i, j] - predictability[j, i]) * (known[i] >= 0))
+                tie_break += 1e-3 * predictability[j, i]
+            if known[j] >= 0 and known[j] - 2 * lead + tie_break > most:
+                new, most = j, known[j] - 2 * lead + tie_break
         order[place], best, second = new, -1.0, -1.0
         for earlier in range(place):
             # Of two that say about as much, one that drives many others is the likelier cause.
-            says = foretold[order[earlier], new] * total(foretold[order[earlier]])
-            if says > best:
-                guides[place, 0], guides[place, 2] = 1 + earlier, guides[place, 0]
-                best, second = says, best
-            elif says > second:
-                guides[place, 2], second = 1 + earlier, says
+            strength = predictability[order[earlier], new] * total(predictability[order[earlier]])
+            if strength > best:
+                predictors[place, 0], predictors[place, 2] = 1 + earlier, predictors[place, 0]
+                best, second = strength, best
+            elif strength > second:
+                predictors[place, 2], second = 1 + earlier, strength
         if place > 1:
-            guides[place, 1], guides[place, 3] = d + 2 * place - 3, d + 2 * place - 2
+            predictors[place, 1], predictors[place, 3] = d + 2 * place - 3, d + 2 * place - 2
         for j in range(d):
-            told[j] = -1.0 if j == new or told[j] < 0 else max(told[j], foretold[new, j])
-    return order, guides[1:]
+            known[j] = -1.0 if j == new or known[j] < 0 else max(known[j], predictability[new, j])
+    return order, predictors[1:]
 
 
 @kernel
 def _choose(changes: Floats, parameters: Floats, d: int) -> tuple[Integers, float]:
-    """The link that lowers each column's entropy most, if any; and the parameters to charge."""
+    """The regression that lowers each column's entropy most, if any; and their parameters."""
     n, chosen, count, charged = changes.shape[1], np.empty(d - 1, np.int64), 0, 0.0
     for j in range(d - 1):
         least = charge = 0.0
-        for link in range(j, len(changes), d - 1):
-            change = total(changes[link]) / n
-            optimism = -np.log(1 - min(parameters[link] / n, 0.999))  # many flatter still more
-            is_sound = link > j or scores_resolve(np.exp(change), n)
-            if is_sound and change + 0.75 * optimism < least:
-                chosen[count], least, charge = link, change + 0.75 * optimism, n * optimism
+        for model in range(j, len(changes), d - 1):
+            change = total(changes[model]) / n
+            overfit = -np.log(1 - min(parameters[model] / n, 0.999))  # AIC, for a variance
+            is_sound = model > j or scores_resolve(np.exp(change), n)
+            if is_sound and change + 0.75 * overfit < least:
+                chosen[count], least, charge = model, change + 0.75 * overfit, n * overfit
         count, charged = count + (least < 0), charged + charge
     return chosen[:count], charged

@@ -1,10 +1,11 @@
 """Columns of any shape whose normal scores are jointly Gaussian, or nearly."""
 
-import numpy as np
+from dataclasses import dataclass
 
-from fastknn.estimators.adaptive.description import Description
-from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.scaling import correlation_optimism
+from fastknn.estimators.adaptive.fit import Complexity, Fit, Map, Mapped, assemble
+from fastknn.estimators.adaptive.sample import Rows, Sample
+from fastknn.estimators.adaptive.scaling import correlation_overfit
+from fastknn.jit.compiling import Floats
 from fastknn.numerics.algebra import (
     inverse_root,
     log_determinant,
@@ -13,25 +14,40 @@ from fastknn.numerics.algebra import (
     squared_lengths,
     total,
 )
-from fastknn.numerics.scores import normal_scores, normal_surprise, scores_resolve
+from fastknn.numerics.scores import normal_surprise, scores_resolve
 
 
-def copula(sample: Sample) -> Description | None:
-    """Map each column to its normal scores, and whiten those."""
-    d, n = sample.d, sample.n
-    scores = normal_scores(sample.ranks)
+@dataclass
+class Copula(Map):
+    """Takes each column to its normal scores, and whitens those."""
+
+    matrix: Floats
+    name = "copula"
+
+    def apply(self, rows: Rows) -> Mapped:
+        scores = rows.scores()
+        log_jacobian = normal_surprise(squared_lengths(scores), len(scores)) - rows.independent
+        return Mapped(product(self.matrix, scores), log_jacobian + log_determinant(self.matrix))
+
+    def complexity(self, sample: Sample) -> Complexity:
+        return Complexity(correlation_overfit(sample.n, sample.d), 0.0, -sample.surplus)
+
+    def extend(self, sample: Sample) -> Fit | None:
+        return copula(sample)
+
+
+def copula(sample: Sample) -> Fit | None:
+    d, n, scores = sample.d, sample.n, sample.scores()
     matrix = inverse_root(moments(scores, scores, True))
-    thinnest = max(squared_lengths(matrix).tolist()) ** -0.5
-    if thinnest < 2.5 / n:  # ranks cannot tell how much thinner than their own steps it is
-        return None
-    white, before = product(matrix, scores), normal_surprise(squared_lengths(scores), d)
     del scores
-    residual = Sample.of(white, derived=True)
+    thinnest = max(squared_lengths(matrix).tolist()) ** -0.5
+    fitted = Copula(matrix)
+    columns, log_jacobian, kept = fitted.apply(sample)
+    mapped = Sample.of(columns, derived=True)
+    # Ranks cannot tell how much thinner than a few of their own steps a direction is.
+    if thinnest * min(mapped.scaling.scale.tolist()) < 4 / n:
+        return None
     # The white columns are taken to be Gaussian, which is less noisy, unless they clearly are not.
-    local = normal_surprise(squared_lengths(white), d)
-    gain = (total(local) - total(residual.independent)) / n
-    if gain > 1.5 * np.sqrt(d / n) and scores_resolve(thinnest, n):
-        local = residual.independent
-    local += sample.independent - before
-    local += correlation_optimism(n, d) - log_determinant(matrix)
-    return Description("copula", local, residual.ranks, copula, -sample.surplus)
+    gain = total(normal_surprise(squared_lengths(columns), d) - mapped.independent) / n
+    fitted.is_normal = gain < 1.5 * (d / n) ** 0.5 or not scores_resolve(thinnest, n)
+    return assemble(fitted, sample, mapped, log_jacobian, kept)

@@ -1,15 +1,26 @@
 """Columns that are linear mixtures of independent sources."""
 
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from fastknn.estimators.adaptive.description import Description, is_within_reach, variance_of
-from fastknn.estimators.adaptive.maps.slopes import density_slopes
-from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.scaling import correlation_optimism
+from fastknn.estimators.adaptive.fit import (
+    Complexity,
+    Fit,
+    Map,
+    Mapped,
+    assemble,
+    fit_with,
+    is_within_reach,
+    lowest,
+    variance_of,
+)
+from fastknn.estimators.adaptive.maps.score_function import score_function
+from fastknn.estimators.adaptive.sample import Rows, Sample
+from fastknn.estimators.adaptive.scaling import Scaling, correlation_overfit
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.numerics.algebra import (
+    eliminate,
     identity,
     inverse_root,
     log_determinant,
@@ -23,55 +34,90 @@ _FEWEST_TURNS, _MOST_TURNS = 5, 15
 _NEWTON_STEPS = 6
 
 
-def whitened(pilot: Sample) -> Description:
+@dataclass
+class Linear(Map):
+    """A matrix that whitens the standardised columns, and with `rotated` also unmixes them."""
+
+    scaling: Scaling
+    matrix: Floats
+    rotated: bool = False
+    gaussian: int = 0  # how many of the sources look Gaussian
+
+    def __post_init__(self) -> None:
+        self.name = "sources" if self.rotated else "whitened"
+
+    def apply(self, rows: Rows) -> Mapped:
+        columns = product(self.matrix, self.scaling.standardize(rows.columns))
+        return Mapped(columns, log_determinant(self.matrix) - self.scaling.log_volume)
+
+    def complexity(self, sample: Sample) -> Complexity:
+        d, n, fitted = sample.d, sample.n, sample.pilot.n
+        overfit = correlation_overfit(fitted, d) * (2 * fitted / n - 1)
+        if not self.rotated:
+            return Complexity(overfit, 0.0, -sample.surplus)
+        # The angle between two Gaussian sources is not identified, so its fit follows noise alone.
+        angles, unidentified = d * (d - 1) / 2, 1.7 * self.gaussian * (self.gaussian - 1) / n
+        missed = 0.4 * min(20 * d / n, 1) ** 4  # with few rows a column, ICA may miss a source
+        variance = variance_of(0.4 * angles / n + unidentified) + variance_of(missed)
+        variance += sample.fit_variance(angles, fitted) - sample.surplus
+        return Complexity(overfit + sample.overfit(angles) + unidentified, angles / n, variance)
+
+
+def whitened(pilot: Sample) -> Fit:
     """Uncorrelated columns, which are independent if they are Gaussian."""
-    return _whitened(pilot, pilot.frame.whitening.matrix)
+    return fit_with(Linear(pilot.scaling, pilot.whitening.matrix), pilot)
 
 
-def _whitened(sample: Sample, matrix: Floats) -> Description:
-    residual, offset = _unmix(sample, matrix)
-    local, extend = residual.independent + offset, partial(_whitened, matrix=matrix)
-    return Description("whitened", local, residual.ranks, extend, -sample.surplus)
-
-
-def sources(pilot: Sample, to_beat: float) -> Description | None:
+def sources(pilot: Sample, to_beat: float) -> Fit | None:
     """Independent component analysis, with the sources' densities learnt along the way.
 
-    Gives up, before sharpening the fit, unless a rotation alone brings it near `to_beat`.
+    Gives up, before the Newton steps, unless a rotation alone brings it near `to_beat`.
     """
-    matrix, _, white = pilot.frame.whitening
-    # Few sources are found quickly; further turns would only wander among Gaussian ones. With few
-    # rows in all, the way is less clear, and turns are cheap.
+    matrix, _, white = pilot.whitening
+    # Few sources are found quickly; further steps would only wander among Gaussian ones. With few
+    # rows in all, convergence is slower, and steps are cheap.
     patience = min(max((1000 * pilot.share / pilot.n) ** 2, 1), 5)
     rotation = _rotate(white, int(min(max(pilot.d + 1, _FEWEST_TURNS), _MOST_TURNS) * patience))
-    rough = _sources(pilot, product(rotation, matrix)).cost if patience == 1 else -np.inf
+    rough = _unmixed(pilot, product(rotation, matrix)).cost if patience == 1 else -np.inf
     if not is_within_reach(rough, to_beat, pilot.n):
         return None
-    return _sources(pilot, product(_sharpen(rotation, white), matrix))
+    return _unmixed(pilot, product(_sharpen(rotation, white), matrix))
 
 
-def _sources(sample: Sample, matrix: Floats) -> Description:
-    d, n = sample.d, sample.n
-    residual, offset = _unmix(sample, matrix)
-    angles = d * (d - 1) / 2
-    # Nothing fixes the angle between two Gaussian sources, so the fit is free to chase noise.
-    least = n * (NORMAL_ENTROPY - 3 * d / sample.pilot.n)
-    gaussian = sum(entropy > least for entropy in residual.marginals.sum(axis=1).tolist())
-    chased = 1.7 * gaussian * (gaussian - 1) / n
-    local = residual.independent + (offset + sample.optimism(angles) + chased)
-    missed = 0.4 * min(20 * d / n, 1) ** 4  # with few rows a column, the search may miss a source
-    variance = variance_of(0.4 * angles / n + chased) + variance_of(missed)
-    variance += sample.fit_variance(angles, sample.pilot.n) - sample.surplus
-    extend = partial(_sources, matrix=matrix)
-    return Description("sources", local, residual.ranks, extend, variance, angles / n)
+def reweighted(pilot: Sample, fit: Fit) -> Fit:
+    """Improve a fit of `sources` for as long as it gains by taking them for Cauchy variables.
+
+    A slight leak from a source with very heavy tails costs much, and far rows show it best. The
+    steps are iteratively reweighted least squares (Ono and Miyabe 2010, auxiliary-function ICA).
+    """
+    while isinstance(fit.map, Linear) and fit.map.rotated:
+        matrix = fit.map.matrix
+        for _ in range(2):
+            columns = product(matrix, pilot.standard)
+            columns -= np.median(columns, axis=1, keepdims=True)
+            scales = np.median(np.abs(columns), axis=1, keepdims=True)
+            terms, step = np.r_[np.ones((1, pilot.n)), columns / scales], np.empty(matrix.shape)
+            for j, source in enumerate(terms[1:]):
+                weighted = terms / np.sqrt(1 + source**2)
+                rows, variances = eliminate(moments(weighted, weighted, True))
+                precisions = product((rows[:, j + 1] / variances)[None], rows)[0, 1:]
+                step[j] = precisions / precisions[j]
+            matrix = product(step, matrix / scales)
+        better = _unmixed(pilot, matrix, gaussian=fit.map.gaussian)
+        if better.cost > fit.cost - 1 / pilot.n**0.5:
+            return lowest(fit, better)
+        fit = better
+    return fit
 
 
-def _unmix(sample: Sample, matrix: Floats) -> tuple[Sample, float]:
-    """The columns times a matrix that whitens them, and what that takes from their entropy."""
-    d, fitted = sample.d, sample.pilot.n
-    residual = Sample.of(product(matrix, sample.frame.columns), derived=True)
-    optimism = correlation_optimism(fitted, d) * (2 * fitted / sample.n - 1)
-    return residual, sample.frame.log_volume - log_determinant(matrix) + optimism
+def _unmixed(pilot: Sample, matrix: Floats, gaussian: int | None = None) -> Fit:
+    linear = Linear(pilot.scaling, matrix, rotated=True)
+    columns, log_jacobian, kept = linear.apply(pilot)
+    mapped, least = Sample.of(columns, derived=True), pilot.n * NORMAL_ENTROPY - 3 * pilot.d
+    if gaussian is None:  # of sources with unit variance
+        gaussian = sum(entropy > least for entropy in mapped.marginals.sum(axis=1).tolist())
+    linear.gaussian = gaussian
+    return assemble(linear, pilot, mapped, log_jacobian, kept)
 
 
 @kernel
@@ -82,7 +128,7 @@ def _rotate(white: Floats, turns: int) -> Floats:
         before = 1.0
         for _ in range(turns):
             columns = product(rotation, white)
-            slopes, curvatures = density_slopes(columns, width)
+            slopes, curvatures = score_function(columns, width)
             pull = moments(slopes, columns, False)
             for j in range(d):
                 pull[j, j] -= curvatures[j]
@@ -107,7 +153,7 @@ def _sharpen(unmixing: Floats, white: Floats) -> Floats:
     for done in range(_NEWTON_STEPS):
         width = widest * (finest / widest) ** (done / (_NEWTON_STEPS - 1))
         columns = product(unmixing, white)
-        slopes, curvatures = density_slopes(columns, width)
+        slopes, curvatures = score_function(columns, width)
         unmixing = _newton_step(unmixing, moments(slopes, columns, False), curvatures)
     return unmixing
 

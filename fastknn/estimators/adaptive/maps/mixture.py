@@ -20,7 +20,7 @@ from fastknn.numerics.scores import NORMAL_ENTROPY
 FEWEST_ROWS = 6
 _ROUNDS = 5
 _CONVERGED = 0.02  # nats gained by a round
-APART = 0.02  # clusters that overlap less are worth describing, whatever their shape
+APART = 0.02  # clusters that overlap less are worth fitting apart, whatever their shape
 _REACH = 5.0  # values beyond so many central ranges are drawn in, so that outliers lead no cluster
 
 # For each cluster: the log of its density's peak, and the matrix and offset that whiten it.
@@ -28,50 +28,52 @@ Gaussians = tuple[Floats, Floats, Floats]
 
 
 class Mixture:
-    """Gaussians for a pilot's columns as `drawn_in`, at first fitted to a few rows only."""
+    """Gaussians for a pilot's columns as `compress_tails`, at first fitted to a few rows only."""
 
     gaussians: Gaussians
     overlap: float  # the chance that two draws of a row's label differ, over that for any two rows
-    cost: float  # of the description, were the clusters Gaussian
+    cost: float  # of splitting the sample this way, were the clusters Gaussian
 
     def __init__(self, pilot: Sample) -> None:
-        self._pilot, self._columns = pilot, drawn_in(pilot.frame.pilot, 0, pilot.n)
+        self._pilot, self._columns = pilot, compress_tails(pilot.standard, 0, pilot.n)
         stretch = total(np.log(_REACH * np.cosh(self._columns.ravel()))) / pilot.n
-        self._log_volume = pilot.frame.log_volume + stretch
+        self._log_volume = pilot.scaling.log_volume + stretch
         size = max(min(48 * pilot.d, 256), min(pilot.n // 12, 768))
-        seeds = self._columns.take(pilot.lots.argsort()[:size], axis=1)
+        seeds = self._columns.take(pilot.row_hash.argsort()[:size], axis=1)
         self._rounds_left = _ROUNDS
         self._adopt(_fit(seeds, ward(seeds), 0))
         # What is left to gain is mostly the error of having fitted the seeds alone.
-        self._hope = 0.2 + len(self._shares) * _parameters(pilot.d) / seeds.shape[1]
+        self._possible_gain = 0.2 + len(self._shares) * _parameters(pilot.d) / seeds.shape[1]
 
     def refine(self, to_beat: float = -np.inf) -> None:
         """Go on while the clusters may yet come to stand apart, or give less than `to_beat`."""
-        while self._rounds_left and (self.overlap < 3 * APART or self.cost - self._hope < to_beat):
-            before, self._hope = self.cost, self._hope / 3
+        while self._rounds_left and (
+            self.overlap < 3 * APART or self.cost - self._possible_gain < to_beat
+        ):
+            before, self._possible_gain = self.cost, self._possible_gain / 3
             self._rounds_left -= 1
             self._adopt(_fit(self._columns, self._shares, FEWEST_ROWS))
             if self.overlap < APART / 10 or before - self.cost < _CONVERGED:
                 self._rounds_left = 0
 
-    def charges(self, sample: Sample) -> tuple[float, float]:
-        """The optimism and the handicap of a description that splits the sample this way."""
+    def complexity(self, sample: Sample) -> tuple[float, float]:
+        """The overfit and the penalty of splitting the sample this way, as in `Complexity`."""
         # Where clusters overlap, the labels themselves were fitted to the sample.
         fitted = 1 + _parameters(sample.d) * min(1, 3 * self.overlap)
-        optimism = sample.optimism((len(self._shares) - 1) * fitted)
-        return optimism, abs(optimism) / 2 + 0.5 / sample.n**0.5
+        overfit = sample.overfit((len(self._shares) - 1) * fitted)
+        return overfit, abs(overfit) / 2 + 0.5 / sample.n**0.5
 
     def _adopt(self, gaussians: Gaussians) -> None:
-        self.gaussians, (self._shares, surprise) = gaussians, posterior(self._columns, gaussians)
+        self.gaussians, (self._shares, entropy) = gaussians, posterior(self._columns, gaussians)
         self.overlap, large = _overlap(self._shares)
-        optimism = self._pilot.optimism(len(self._shares) * _parameters(self._pilot.d))
-        self.cost = self._log_volume + surprise + optimism + self.charges(self._pilot)[1]
+        overfit = self._pilot.overfit(len(self._shares) * _parameters(self._pilot.d))
+        self.cost = self._log_volume + entropy + overfit + self.complexity(self._pilot)[1]
         if large < 2:
             self.overlap, self.cost = 1.0, np.inf
 
 
 @kernel
-def drawn_in(standard: Floats, start: int, stop: int) -> Floats:
+def compress_tails(standard: Floats, start: int, stop: int) -> Floats:
     """``arcsinh(standard[:, start:stop] / _REACH)``."""
     columns = np.empty((len(standard), stop - start))
     for j in range(len(standard)):

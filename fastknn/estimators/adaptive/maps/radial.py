@@ -1,13 +1,22 @@
 """Elliptical laws: after a linear map, the density depends on the radius alone."""
 
 import math
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from fastknn.estimators.adaptive.description import Description, is_within_reach, variance_of
-from fastknn.estimators.adaptive.maps.slopes import density_slopes
-from fastknn.estimators.adaptive.sample import Sample
+from fastknn.estimators.adaptive.fit import (
+    Complexity,
+    Fit,
+    Map,
+    Mapped,
+    fit_with,
+    is_within_reach,
+    variance_of,
+)
+from fastknn.estimators.adaptive.maps.score_function import score_function
+from fastknn.estimators.adaptive.sample import Rows, Sample
+from fastknn.estimators.adaptive.scaling import Scaling
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.jit.scalars import log
 from fastknn.numerics.algebra import (
@@ -21,51 +30,65 @@ from fastknn.numerics.algebra import (
     squared_lengths,
     total,
 )
-from fastknn.numerics.scores import normal_scores
+from fastknn.numerics.scores import normal_surprise
 
 _WIDTHS = (0.4, 0.25, 0.15, 0.1)  # of the radius's histogram at each step, over its spread
 _TINY = 1e-30  # added to squared radii, for a row at the very centre
 
 
-def radial(pilot: Sample, to_beat: float) -> Description | None:
-    """The entropy of the radius, plus that of a direction taken to be uniform.
+@dataclass
+class Radial(Map):
+    """An affine map, and then a stretch of each radius to the same quantile of a Gaussian's."""
 
-    Gives up, before fitting the map, unless whitening alone brings it near `to_beat`.
-    """
-    matrix, offset, _ = pilot.frame.whitening
-    rough = total(_bound(pilot, matrix, offset)[0]) / pilot.n
-    if not is_within_reach(rough + pilot.optimism(_parameters(pilot.d)), to_beat, pilot.n):
+    scaling: Scaling
+    matrix: Floats
+    offset: Floats
+    log_radii: Sample  # of the fitted rows
+    name, is_normal = "radial", True
+
+    def apply(self, rows: Rows) -> Mapped:
+        white = affine(self.matrix, self.offset, self.scaling.standardize(rows.columns))
+        d, logs = len(white), rows.derive(_log_radii(white), self.log_radii)
+        spread = (2 / (9 * d)) ** 0.5  # in Wilson and Hilferty's approximation of χ²
+        root = np.maximum(1 - spread**2 + spread * logs.scores(), 0.01)
+        white *= root * np.sqrt(d * root) * np.exp(-logs.columns)
+        # The Jacobian is the ratio of the densities before and after.
+        before = _surprisal(logs, self.scaling, self.matrix)
+        return Mapped(white, normal_surprise(squared_lengths(white), d) - before)
+
+    def complexity(self, sample: Sample) -> Complexity:
+        parameters = _parameters(sample.d)
+        penalty = parameters / sample.n / 4
+        variance = variance_of(penalty) + sample.fit_variance(parameters, sample.pilot.n)
+        return Complexity(sample.overfit(parameters), penalty, variance - sample.surplus / sample.d)
+
+
+def radial(pilot: Sample, to_beat: float) -> Fit | None:
+    """Gives up, before fitting the map, unless whitening alone brings it near `to_beat`."""
+    matrix, offset, _ = pilot.whitening
+    logs = Sample.of(_log_radii(affine(matrix, offset, pilot.standard)), derived=True)
+    rough = total(_surprisal(logs, pilot.scaling, matrix)) / pilot.n
+    if not is_within_reach(rough + pilot.overfit(_parameters(pilot.d)), to_beat, pilot.n):
         return None
-    return _radial(pilot, *_fit(pilot.frame.pilot, matrix, offset))
-
-
-def _radial(sample: Sample, matrix: Floats, offset: Floats) -> Description:
-    d, parameters = sample.d, _parameters(sample.d)
-    local, logs, white = _bound(sample, matrix, offset)
-    local += sample.optimism(parameters)
-    # With a Gaussian's radii (by Wilson and Hilferty's cube), the columns would be independent.
-    spread = (2 / (9 * d)) ** 0.5
-    root = np.maximum(1 - spread**2 + spread * normal_scores(logs.ranks), 0.01)
-    white *= root * np.sqrt(root) * np.exp(-logs.columns)
-    ranks, handicap = Sample.of(white, derived=True).ranks, parameters / sample.n / 4
-    extend = partial(_radial, matrix=matrix, offset=offset)
-    variance = variance_of(handicap) - logs.surplus
-    variance += sample.fit_variance(parameters, sample.pilot.n)
-    return Description("radial", local, ranks, extend, variance, handicap)
+    matrix, offset = _fit(pilot.standard, matrix, offset)
+    logs = Sample.of(_log_radii(affine(matrix, offset, pilot.standard)), derived=True)
+    return fit_with(Radial(pilot.scaling, matrix, offset, logs), pilot)
 
 
 def _parameters(d: int) -> float:
     return d * (d + 3) / 2 - 1
 
 
-def _bound(sample: Sample, matrix: Floats, offset: Floats) -> tuple[Floats, Sample, Floats]:
-    """Local values under a map, with its log radii and the mapped columns."""
-    d, white = sample.d, affine(matrix, offset, sample.frame.columns)
-    logs = Sample.of(0.5 * np.log(squared_lengths(white)[None] + _TINY), derived=True)
+def _log_radii(white: Floats) -> Floats:
+    return 0.5 * np.log(squared_lengths(white)[None] + _TINY)
+
+
+def _surprisal(log_radii: Rows, scaling: Scaling, matrix: Floats) -> Floats:
+    """That of the radius, plus that of a direction taken to be uniform."""
+    d = len(matrix)
     log_sphere = math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2)
-    local = logs.marginals[0] + d * logs.columns[0]
-    local += log_sphere + sample.frame.log_volume - log_determinant(matrix)
-    return local, logs, white
+    constant = log_sphere + scaling.log_volume - log_determinant(matrix)
+    return np.asarray(log_radii.marginals[0] + d * log_radii.columns[0] + constant)
 
 
 @kernel
@@ -81,18 +104,18 @@ def _fit(columns: Floats, matrix: Floats, offset: Floats) -> tuple[Floats, Float
         spread = max(np.log((high + _TINY) / (low + _TINY)) / 4, 1e-14)
         for i in range(n):
             logs[0, i] = min(max(log((squares[i] + _TINY) / middle) * (0.5 / spread), -8.0), 8.0)
-        pulls, curvatures = density_slopes(logs, width)
+        slopes, curvatures = score_function(logs, width)
         for i in range(n):
-            pulls[0, i] = pulls[0, i] / spread + d  # the slope of −log density against log radius
-            factors[i] = pulls[0, i] / (squares[i] + _TINY)
+            slopes[0, i] = slopes[0, i] / spread + d  # the slope of −log density against log radius
+            factors[i] = slopes[0, i] / (squares[i] + _TINY)
         stretch = moments(scaled(white, np.zeros(d), factors), white, True)
         stiffness = (max(curvatures[0], 0.3) / spread**2 + d * d) * 2 / (d * (d + 2))
         step = _step_against(stretch, stiffness)
         for i in range(n):
             # Rows at the very centre would otherwise decide where it moves.
-            pulls[0, i] /= np.sqrt(max(squares[i], middle / 4))
-            factors[i] = pulls[0, i] / np.sqrt(squares[i] + _TINY)
-        mobility = d / dot(pulls[0], pulls[0])
+            slopes[0, i] /= np.sqrt(max(squares[i], middle / 4))
+            factors[i] = slopes[0, i] / np.sqrt(squares[i] + _TINY)
+        mobility = d / dot(slopes[0], slopes[0])
         for j in range(d):
             shift[j, 0] = offset[j] + mobility * dot(white[j], factors)
         matrix, offset = product(step, matrix), product(step, shift).reshape(d)

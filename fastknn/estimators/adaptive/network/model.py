@@ -21,7 +21,7 @@ from fastknn.numerics.algebra import moments, product
 
 Targets = NDArray[Any]  # (columns, rows) of floats; or (rows,) of labels from 0 on
 _REACH = 5.0  # standard deviations, beyond which values are drawn in logarithmically
-_DECAY = 600  # over the number of rows: the weight decay, which acts as a prior
+_DECAY = 11  # sets the weight decay, a prior that counts for more with few rows and many targets
 _PENALTY = 1.7  # the group penalty, over what a useless condition's gradient would be
 _WEIGHT_STEPS_PER_CHUNK = 8_000_000  # about 0.1 s, so that Ctrl-C is answered
 
@@ -62,18 +62,22 @@ class Network:
     def project(self, given: Floats, member: int = 0) -> Floats:
         """The combinations of the conditions that a member reads."""
         count, first, last = self.wiring.projection
-        standard = _draw_in((given - self.centre[:count, None]) / self.scale[:count, None])[0]
+        standard = _log_tails((given - self.centre[:count, None]) / self.scale[:count, None])[0]
         return product(self.weights[member, first:last, :count].astype(np.float64), standard)
 
     def _inputs(self, targets: Targets, given: Floats | None) -> tuple[Singles, Floats]:
-        columns, count = _stack(targets, given), self.wiring.projection[0]
-        standard, log_slopes = _draw_in((columns - self.centre[:, None]) / self.scale[:, None])
-        inputs = np.ones((len(columns) + 1, columns.shape[1]), np.float32)
-        inputs[:-1] = standard
-        if self.wiring.is_categorical:
-            inputs[count] = targets
-            return inputs, np.zeros(len(targets))
-        return inputs, log_slopes[count:].sum(axis=0) - np.log(self.scale[count:]).sum()
+        """Standardised columns and a row of ones, and the log-Jacobian of the targets'."""
+        columns, count = _columns(targets, given), self.wiring.projection[0]
+        inputs = np.ones((len(columns) + 1, len(columns[0])), np.float32)
+        log_jacobian = np.zeros(inputs.shape[1])
+        for j, column in enumerate(columns):
+            if j == count and self.wiring.is_categorical:
+                inputs[j] = column
+                break
+            inputs[j], log_slopes = _log_tails((column - self.centre[j]) / self.scale[j])
+            if j >= count:
+                log_jacobian += log_slopes - np.log(self.scale[j])
+        return inputs, log_jacobian
 
     def _evaluate(self, member: int, inputs: Singles, mapped: int) -> tuple[Floats, Floats]:
         n = inputs.shape[1]
@@ -101,14 +105,15 @@ def fit_network(
     be one-hot. Skewed or heavy-tailed columns fit better as normal scores. `effort` scales the
     number of steps, and `members` is 2 or more; by default it follows the number of rows.
     """
-    columns, rng = _stack(targets, given), np.random.default_rng(seed)
-    n, conditions = columns.shape[1], 0 if given is None else len(given)
+    columns, rng = _columns(targets, given), np.random.default_rng(seed)
+    n, conditions = len(columns[0]), 0 if given is None else len(given)
     d = len(columns) - conditions
     width, steps, usual = _budget(n, d + min(conditions, 8))
     steps, members = max(round(effort * steps), 1), members or usual
     layers = Layers(conditions, d, classes, width)
-    wiring = layers.wiring(decay=min(0.4, _DECAY / n))
-    network = Network(wiring, *_location_and_scale(columns), np.empty(0, np.float32), np.empty(0))
+    wiring = layers.wiring(decay=min((_DECAY * max(d, 8) ** 2 / n) ** 1.2, 4))
+    centre, scale = np.transpose([_location_and_scale(column) for column in columns])
+    network = Network(wiring, centre, scale, np.empty(0, np.float32), np.empty(0))
     inputs = network._inputs(targets, given)[0].take(rng.permutation(n), axis=1)
 
     some = inputs[conditions:-1, :20_000].astype(np.float64)
@@ -152,23 +157,23 @@ def fit_network(
 def _budget(n: int, columns: int) -> tuple[int, int, int]:
     """The width, the steps and the members that so many rows and columns repay."""
     width = 16 * max(round(min(n, 100_000) ** 0.25 * columns**0.5 / 10), 1)
-    return width, min(round(20 * n**0.5), 10_000), 4 if n < 10_000 else 2
+    return width, round(min(n / 3 + 50, 22 * n**0.5, 8000)), 4 if n < 10_000 else 2
 
 
-def _stack(targets: Targets, given: Floats | None) -> Floats:
-    return np.vstack((targets,) if given is None else (given, targets), dtype=np.float64)
+def _columns(targets: Targets, given: Floats | None) -> list[Floats]:
+    return [*(() if given is None else given), *np.atleast_2d(targets)]
 
 
-def _location_and_scale(columns: Floats) -> tuple[Floats, Floats]:
+def _location_and_scale(column: Floats) -> tuple[float, float]:
     """The mean and standard deviation, with the outer hundredths winsorised unless that is all."""
-    low, high = np.quantile(columns, [0.01, 0.99], axis=1, keepdims=True)
-    inner = np.where(low < high, columns.clip(low, high), columns)
-    unit = np.maximum(np.abs(inner).max(axis=1), 1e-300)  # squares must not overflow
-    scale = unit * (inner / unit[:, None]).std(axis=1)
-    return inner.mean(axis=1), np.where(scale > 0, scale, 1.0)
+    ordered, outer = np.sort(column).astype(np.float64), len(column) // 100
+    low, high = ordered[outer], ordered[-1 - outer]
+    inner = ordered.clip(low, high) if low < high else ordered
+    unit = max(-inner[0], inner[-1], 1e-300)  # squares must not overflow
+    return unit * (inner / unit).mean(), unit * (inner / unit).std() or 1.0
 
 
-def _draw_in(standard: Floats) -> tuple[Floats, Floats]:
+def _log_tails(standard: Floats) -> tuple[Floats, Floats]:
     """The values with logarithmic tails, and the log of that map's slope."""
     log_excess = np.log1p(np.maximum(np.abs(standard) - _REACH, 0))
     return standard.clip(-_REACH, _REACH) + np.copysign(log_excess, standard), -log_excess

@@ -54,13 +54,13 @@ class Layers:
         for readers, sources, rate, decay in (
             (lower, linear, 1, 1),
             (upper, np.r_[self.one, lower], 1, 1),
-            (outputs, linear, 2 * _OUTPUT_RATE, 0),
+            (outputs, linear, 2 * _OUTPUT_RATE, 1),
             (outputs, np.r_[lower, upper], _OUTPUT_RATE, 1),
         ):
             mask = rank[readers, None] >= rank[sources]
             self.rates[np.ix_(readers, sources)] = RATE * rate * mask
             self.decays[np.ix_(readers, sources)] = RATE * decay * mask
-        self.decays[:, self.one] = 0
+        self.decays[:, self.one] = self.decays[np.ix_(self.outputs[:, 0], linear)] = 0
         self.rates[self.projected, :conditions] = RATE
         self.rates[np.ix_(self.sheared, self.white)] = RATE / 2 * (1 - np.tri(targets))
 

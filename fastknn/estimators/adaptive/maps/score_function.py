@@ -1,4 +1,4 @@
-"""The slope of a column's log-density, which tells a fit which way to move."""
+"""The score function of a column: the slope of its −log density, from a smoothed histogram."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _PADDING = 4
 
 
 @summing
-def density_slopes(columns: Floats, width: float) -> tuple[Floats, Floats]:
+def score_function(columns: Floats, width: float) -> tuple[Floats, Floats]:
     """−(log density)′ at every value, and the mean of its derivative for every column.
 
     The density is a histogram with cells `width` wide, smoothed over about one cell.
