@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.families import FAMILIES, NORMAL_ENTROPY, mapped, rotation
+from benchmarks.held_out import HELD_OUT
 from fastknn import entropy
 
 TURN = 2 * np.pi
@@ -20,15 +21,14 @@ WINNERS = {
     "gaussian_thin": "whitened",
     "exponential_mixed": "sources",
     "ball": "radial",
-    "simplex": "chain",
+    "helix": "chain",
     "eight_clusters": "clusters",
     "spirals": "groups",
-    "funnel": "marginals+tree",
 }
 
 
 def draw(family, n, d, seed=0):
-    return FAMILIES[family](np.random.default_rng(seed), n, d)
+    return (FAMILIES | HELD_OUT)[family](np.random.default_rng(seed), n, d)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from fastknn.estimators.adaptive.fit import Fit, lowest, marginals
 from fastknn.estimators.adaptive.learned import can_learn, learn
@@ -27,38 +28,45 @@ def choose(sample: Sample, k: int, splits: int = 0) -> Fit:
     """The best fit of a sample, or of a cluster that so many `splits` have cut from one."""
     if sample.d == 1 or sample.n < FEWEST_ROWS:
         return marginals(sample)
-    winner, unresolved = _select(sample, k, splits)
+    winner, unresolved, nonlinear = _select(sample, k, splits)
     best = winner if sample.pilot is sample else _extend(winner, sample, k)
-    if best.base and not unresolved:  # neighbours have found what no pair shows
-        unresolved = winner.base or winner
-    best.bias = max(best.bias, 2 * best.penalty + (_blurred(sample, best) if unresolved else 0.0))
+    mapped = best.base or best
+    best.bias = max(best.bias, 2 * mapped.penalty * bool(mapped.map), _blurred(sample, nonlinear))
     if unresolved and can_learn(sample):
         return replace(best, refine=partial(learn, sample, best, winner, unresolved))
     return best
 
 
-def _blurred(sample: Sample, best: Fit) -> float:
-    """How much dependence may be finer than the neighbours' cubes, if no map has explained it.
+class _Choice(NamedTuple):
+    winner: Fit
+    unresolved: Fit | None = None  # the best map, if it leaves dependence
+    nonlinear: float = 0.0  # the dependence found beyond correlations, if there may be more
 
-    It grows with their side and with the dependence found. benchmarks/accuracy.py sets the factors.
+
+def _blurred(sample: Sample, nonlinear: float) -> float:
+    """How much dependence may be finer than the neighbours' cubes, given how much was found.
+
+    It grows with the side of those cubes. benchmarks/accuracy.py sets the factors.
     """
-    side, found = (4 / sample.n) ** (1 / sample.d), max(marginals(sample).value - best.value, 0)
-    return float((0.8 * side**3 + 0.02) * (sample.d * min(found + 0.5, sample.d)) ** 0.5)
+    d, n = sample.d, sample.n
+    side, clear = (4 / n) ** (1 / d), min(max(nonlinear - 6 * d / n, 0), d)
+    return float((1.7 * side**3 + 0.04) * (d * clear) ** 0.5)
 
 
-def _select(sample: Sample, k: int, splits: int) -> tuple[Fit, Fit | None]:
-    """The best fit of the sample's pilot; and if that leaves dependence, its best map."""
+def _select(sample: Sample, k: int, splits: int) -> _Choice:
+    """The best fit of the sample's pilot."""
     pilot, screen, plain = sample.pilot, sample.screen, marginals(sample.pilot)
     if screen.is_independent and pilot is not sample:
-        return plain, None
+        return _Choice(plain)
     baseline = lowest(plain, neighbors(plain, k))
-    if screen.is_independent:
-        return baseline, None
+    if screen.is_independent:  # unless neighbours have found what no pair shows
+        return _Choice(baseline, baseline.base, plain.cost - baseline.cost)
     maps = _Candidates(sample, k, splits, plain, baseline)
     if screen.has_groups:
         best = lowest(baseline, groups(pilot, screen.groups, partial(choose, k=k, splits=splits)))
         # Pairs hardly show a slight rotation of sharp edges, though it may cost much.
-        return lowest(best, *maps.unmixing(best.cost) if screen.has_tilted_edges else ()), None
+        best = lowest(best, *maps.unmixing(best.cost) if screen.has_tilted_edges else ())
+        return _Choice(best, plain, plain.cost - best.cost) if best.base else _Choice(best)
 
     best, order = plain, [maps.decorrelating, maps.separating, maps.unmixing, maps.regressing]
     # Neighbours resolve a pair but for its edges, unless it is very thin.
@@ -67,17 +75,20 @@ def _select(sample: Sample, k: int, splits: int) -> tuple[Fit, Fit | None]:
         order = [maps.decorrelating, maps.unmixing] if pilot is sample else []
     elif screen.nonlinearity > _NONLINEAR:
         order = [maps.separating, maps.regressing, maps.decorrelating, maps.unmixing]
-    for candidates in order if pilot.n >= pilot.d + 4 else ():
+    for candidates in order:
         best = lowest(best, *candidates((lowest(best, baseline) if pilot.d == 2 else best).cost))
         if maps.explains(best):
-            return best, None
+            # With few rows a column, the screen misses much.
+            is_sure = pilot.n > 40 * pilot.d
+            return _Choice(best, None, 0.0 if is_sure else (maps.linear.cost - best.cost) / 6)
     if is_resolved:
-        return lowest(baseline, best), None
+        return _Choice(lowest(baseline, best))
     best = reweighted(pilot, best) if pilot.d > 2 else best
     finished = lowest(maps.unmapped, best)
     if best is not plain:
         finished = lowest(finished, neighbors(best, k), tree(best, k))
-    return lowest(finished, *maps.overlapping(finished.cost)), best
+    finished = lowest(finished, *maps.overlapping(finished.cost))
+    return _Choice(finished, best, maps.linear.cost - finished.cost)
 
 
 @dataclass
@@ -110,9 +121,7 @@ class _Candidates:
         return fit.screen.is_independent and fit.value < self.unmapped.cost + self.noise
 
     def decorrelating(self, to_beat: float) -> Iterator[Fit | None]:
-        if self.pilot.screen.is_correlated:
-            yield copula(self.pilot)
-            yield whitened(self.pilot) if self.usable else None
+        yield self.linear
 
     def unmixing(self, to_beat: float) -> Iterator[Fit | None]:
         if self.usable and self.is_ample:
@@ -127,10 +136,9 @@ class _Candidates:
         """Clusters that stand clearly apart. In the plane, looking costs more than all the maps."""
         if self.pilot.d > 2 and (mixture := self.mixture):
             mixture.refine()
-            is_cheap = (
+            if mixture.overlap < APART / 4 or (
                 mixture.overlap < 3 * APART and mixture.cost < self.unmapped.cost + 2 * self.noise
-            )
-            if mixture.overlap < APART / 4 or is_cheap:
+            ):
                 parts, self.mixture = self._split(mixture), None
                 yield parts if parts and self.explains(parts) else None
 
@@ -142,6 +150,12 @@ class _Candidates:
 
     def _split(self, mixture: Mixture) -> Fit | None:
         return clusters(self.pilot, mixture, partial(choose, k=self.k, splits=self.splits + 1))
+
+    @cached_property
+    def linear(self) -> Fit:
+        if not self.pilot.screen.is_correlated or self.pilot.n < self.pilot.d + 4:
+            return self.plain
+        return lowest(self.plain, copula(self.pilot), whitened(self.pilot) if self.usable else None)
 
     @cached_property
     def unmapped(self) -> Fit:

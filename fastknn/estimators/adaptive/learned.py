@@ -16,7 +16,7 @@ _LEAST_GAIN = 0.03  # nats
 # The share of `Network.overfit` to add to the fitted rows' entropy. AIC would have a half. But a
 # penalised fit also shrinks the true dependence, so the share falls as there is more of that.
 # benchmarks/random_laws.py sets the second, and the families that other maps explain the first.
-_ON_NOISE, _ON_SIGNAL = 0.7, 0.42
+_ON_NOISE, _ON_SIGNAL = 0.75, 0.42
 
 
 class _Learned(NamedTuple):
@@ -52,19 +52,18 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     promises = [t.entropy(0.5) - max(mapped.value - t.entropy(0.5), 0) / 2 for t in trials]
     trial = min(trials, key=lambda t: t.entropy(0.5 if t.base is plain else 1.0))
     base = trial.base if pilot is sample else trial.base.extend(sample)
-    cleared = replace(best, bias=best.bias / 3)  # if not even the network finds more
     if min(promises) > on_pilot.cost - _LEAST_GAIN or base is None:
-        return cleared
+        return replace(best, bias=best.bias / 3)  # not even the network finds more
     learned = _train(sample, base, trial.is_raw, 1.0)
     overfit, offset = learned.network.overfit, marginals(sample).value - plain.value
     # A tree's pairs are well resolved, as a map's dependence is; neighbours' is not.
     simple = best.value if best.name.endswith("tree") else mapped.value + offset
     gain = max(simple - learned.entropy(_ON_NOISE), 0)
-    correction = max(_ON_NOISE * overfit - gain / 4, _ON_SIGNAL * overfit)
+    correction = max(_ON_NOISE * overfit - gain / 3, _ON_SIGNAL * overfit)
     fit = _as_fit(learned, correction)
     # What the longer training has gained is about the size of what it has still missed.
     progress = abs(trial.entropy(0.5) + offset - fit.value) * (pilot.n / sample.n) ** 0.25
-    return lowest(cleared, replace(fit, bias=1.2 * progress + overfit / 20))
+    return replace(lowest(best, fit), bias=0.8 * progress + overfit / 20)
 
 
 def _train(sample: Sample, base: Fit, is_raw: bool, effort: float) -> _Learned:
