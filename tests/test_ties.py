@@ -96,6 +96,7 @@ def test_whole_number_ages(method):
 
 @every_method
 @pytest.mark.parametrize("name", ["iris", "wine", "diabetes", "breast_cancer"])
+@pytest.mark.filterwarnings("ignore:the sample has finer structure")
 def test_ordinary_tables_are_not_refused(method, name):
     table = getattr(datasets, f"load_{name}")().data
     assert np.isfinite([entropy(x, method=method) for x in (table, *table.T)]).all()
