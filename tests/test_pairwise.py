@@ -119,3 +119,38 @@ def test_a_target_by_name(table):
     )
     with pytest.raises(ValueError, match="'z' must name exactly one column"):
         pairwise_mi(frame, "z")
+
+
+def test_given_as_values_or_by_name(table):
+    expected = looped(table[:, :3], given=table[:, 3])
+    np.testing.assert_array_equal(pairwise_mi(table[:, :3], given=table[:, 3]), expected)
+    frame = pd.DataFrame(table, columns=list("abcz"))
+    np.testing.assert_array_equal(pairwise_mi(frame, given="z"), expected)
+    found = pairwise_mi(frame, "a", given=["c", "z"]).to_dict()
+    assert found == {"b": mutual_information(frame.b, frame.a, given=frame[["c", "z"]])}
+    with pytest.raises(ValueError, match="given has a missing value"):
+        pairwise_mi(table, given=np.r_[np.nan, table[1:, 0]])
+
+
+def test_a_lag_pairs_earlier_rows_with_later_ones(table, rng):
+    table[2:, 1] += 2 * table[:-2, 0]
+    z, weights = rng.normal(size=600), rng.random(600)
+    result = pairwise_mi(table, lag=2, full_output=True)
+    expected = [[mutual_information(x[:-2], y[2:]) for y in table.T] for x in table.T]
+    np.testing.assert_array_equal(result.value, expected)
+    assert np.isnan(result.local[0, 1]).nonzero()[0].tolist() == [0, 1]
+    np.testing.assert_array_equal(pairwise_mi(table, lag=-2), result.value.T)
+    found = pairwise_mi(table, 1, lag=2, given=z, weights=weights)[0]
+    assert found == mutual_information(
+        table[:-2, 0], table[2:, 1], given=z[2:], weights=weights[2:]
+    )
+    with pytest.raises(ValueError, match="need 604"):
+        pairwise_mi(table, lag=599)
+
+
+def test_normalized_values_are_gaussian_correlations(rng):
+    table = rng.normal(size=(20_000, 3)).cumsum(axis=1)
+    found = pairwise_mi(table, table[:, 2] + rng.normal(size=20_000), normalize=True, base=2)
+    np.testing.assert_allclose(found, np.sqrt([1 / 4, 2 / 4, 3 / 4]), atol=0.03)
+    noise = rng.normal(size=(200, 8))
+    assert (pairwise_mi(noise, normalize=True)[pairwise_mi(noise) < 0] == 0).all()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fastknn import independence_test, pairwise_mi, sensitivity
-from fastknn.analysis import running
+from fastknn.api import running
 from fastknn.jit.progress import Progress
 
 

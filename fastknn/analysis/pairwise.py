@@ -4,25 +4,25 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
-from numbers import Integral
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.analysis.running import Runner, Store, all_pairs, check_running
+from fastknn.analysis.table import TableColumns, read_table
 from fastknn.api.driver import listed
 from fastknn.api.estimate import Estimate
 from fastknn.api.information import shared_information
 from fastknn.api.pooling import Pooling
 from fastknn.api.prepared import LOWER_BOUND, SHARED_NEIGHBORS, estimate_information, read_subsample
+from fastknn.api.running import Runner, Store, all_pairs, check_running
 from fastknn.estimators.variables import Variable, information
 from fastknn.inputs import arguments
-from fastknn.inputs.containers import check_alignment, contents, labelled_like, named_columns
-from fastknn.inputs.data import Data, read_variables, read_weights
+from fastknn.inputs.containers import labelled_like
+from fastknn.inputs.data import Data
 from fastknn.inputs.faults import no_fault
 from fastknn.inputs.options import AUTO, RAISE, SPREAD, Options, information_options
-from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
@@ -55,6 +55,9 @@ def pairwise_mi(
     table: Any,
     target: Any = None,
     *,
+    given: Any = None,
+    lag: int = 0,
+    normalize: bool = False,
     weights: ArrayLike | None = None,
     thin: int | None = None,
     k: int = 4,
@@ -80,11 +83,19 @@ def pairwise_mi(
     target : array_like, shape (n,) or (n, m), or column name, optional
         Several columns are taken jointly. A column of `table`, given by its name (or in an array,
         its position), is left out of the result.
+    given : array_like, or column name or list of them, optional
+        What every entry is conditioned on. Columns of `table` are left out of the result.
+    lag : int
+        Entry [i, j] is then between column i, `lag` rows earlier, and column j or the target. The
+        diagonal has each column with its own past. `given` and `weights` go with column j.
+    normalize : bool
+        Give √(1 − exp(−2I)), from 0 to 1, which for a Gaussian pair is the size of its correlation.
+        A negative estimate gives 0.
     weights, thin, k, method, rescale, theiler, base, ties, rng, workers
         As for `mutual_information`.
     period : float or sequence, optional
-        One for all, or one for each column of `table` and then of `target`, with None where open.
-        A target given by name keeps its place in `table`.
+        One for all, or one for each column of `table`, `target` and `given`, with None where open.
+        A column that is given by name keeps its place in `table`.
     nan_policy : {"raise", "omit"}
         ``"omit"`` leaves out missing values pair by pair.
     full_output : bool
@@ -97,8 +108,8 @@ def pairwise_mi(
     Returns
     -------
     ndarray, DataFrame, Series or dict
-        Symmetric (d, d) with a NaN diagonal; with `target`, one value per column. It is labelled
-        in the manner of `table`.
+        (d, d), and without a lag symmetric with a NaN diagonal; with `target`, one value per
+        column. It is labelled in the manner of `table`.
 
     Warns
     -----
@@ -115,28 +126,26 @@ def pairwise_mi(
     options = information_options(k, method, rescale, theiler, base, ties, nan_policy, thin, rng)
     unit, workers = options.unit, arguments.check_workers(workers)
     check_running(executor, progress)
-    columns = _columns_of(table)
-    kept = list(range(len(columns)))
-    if isinstance(target, str | Integral):
-        at = _position_of(target, columns)
-        periods = arguments.check_period(period, len(columns))
-        kept.remove(at)
-        period = periods[[*kept, at]] if len(periods) else None
-        target = dict([columns.pop(at)])
-    else:
-        check_alignment({"table": table, "target": target, "weights": weights})
-    d, n, names = len(columns), len(columns[0][1]), [name for name, _ in columns]
-    if n <= options.k:
-        transpose = "; rows are samples, so perhaps pass its transpose" * (d > n)
-        raise ValueError(f"table has {n} rows, but this k needs more than {options.k}{transpose}")
+    columns = read_table(table, target, given, period, weights)
+    d, n, names = len(columns.names), columns.n, columns.names
+    if (lag := arguments.whole_number(lag, "lag", -n)) and n - abs(lag) <= options.k:
+        raise ValueError(f"table has {n} rows, but this lag and k need {abs(lag) + options.k + 1}")
+    columns.check_length(options.k)
+    early, late = slice(max(-lag, 0), n - max(lag, 0)), slice(max(lag, 0), n + min(lag, 0))
 
+    # Sides are keyed by column, and the target by d. With a lag, the later ones come after those.
+    later = d * bool(lag)
     with threads(workers):
-        sides, problems = _read_sides(columns, target, period, weights, options)
-    pairs = all_pairs(d) if target is None else [(j, d) for j in range(d)]
+        sides, problems = _read_sides(columns, early, late, options)
+    if target is not None:
+        pairs = [(i, later + d) for i in range(d)]
+    else:
+        pairs = list(product(range(d), range(d, 2 * d))) if lag else all_pairs(d)
     pairs = [(i, j) for i, j in pairs if i in sides and j in sides]
     with Progress(len(pairs), "pairwise information", progress) as bar:
-        work = partial(_estimate, options, full_output)
+        work = partial(_estimate, options, full_output, columns.given and columns.given.take(late))
         entries = Runner(bar, executor, workers).map(work, sides, pairs, n)
+    pairs = [(i, j - later) for i, j in pairs]
 
     warned: dict[str, list[str]] = {}
     for (i, j), entry in zip(pairs, entries, strict=True):
@@ -152,70 +161,63 @@ def pairwise_mi(
     def gather(field: str, *shape: int) -> Any:
         array = np.full((d, d + 1, *shape), _Entry._field_defaults[field])
         for (i, j), entry in zip(pairs, entries, strict=True):
-            array[i, j] = array[(j, i) if j < d else (i, j)] = getattr(entry, field)
+            array[i, j] = array[(j, i) if j < d and not lag else (i, j)] = getattr(entry, field)
         return array[:, :d].copy() if target is None else array[:, d].copy()
 
-    values = labelled_like(table, gather("value") / unit, names, kept)
+    def labelled(values: Any) -> Any:
+        return labelled_like(table, values, names, columns.kept)
+
+    def spread(field: str) -> Any:
+        size = gather(field)
+        if normalize:
+            return labelled((_correlation(nats + size) - _correlation(nats - size)) / 2)
+        return labelled(size / abs(unit))
+
+    nats = gather("value")
+    values = labelled(_correlation(nats) if normalize else nats / unit)
     if not full_output:
         return values
-    stderr = labelled_like(table, gather("stderr") / abs(unit), names, kept)
-    bias = labelled_like(table, gather("bias") / abs(unit), names, kept)
     if steps := [entry.step for entry in entries if entry.step > 1]:
         strands = f"strands that take one row in up to {max(steps)}"
         notes.insert(0, f"{len(steps)} pairs are series, so they were thinned into {strands}")
-    used = labelled_like(table, gather("n"), names, kept)
-    return Estimate(values, stderr, gather("local", n) / unit, method, used, tuple(notes), bias)
+    local = np.full((*nats.shape, n), np.nan)
+    local[..., late] = gather("local", n - abs(lag)) / unit
+    used = labelled(gather("n"))
+    return Estimate(values, spread("stderr"), local, method, used, tuple(notes), spread("bias"))
 
 
-def _columns_of(table: Any) -> list[tuple[Any, Any]]:
-    columns = named_columns(table)
-    if columns is None:
-        array = contents(table, "table").values
-        if array.ndim != 2:
-            raise ValueError(f"table must have the shape (n, d), not {array.shape}")
-        columns = list(enumerate(array.T))
-    if not columns:
-        raise ValueError("table is empty: it has no columns")
-    if len({np.shape(column)[:1] for _, column in columns} - {()}) != 1:
-        raise ValueError("the columns of table must be one-dimensional and equally long")
-    return columns
-
-
-def _position_of(name: Any, columns: list[tuple[Any, Any]]) -> int:
-    names = [own for own, _ in columns]
-    if names.count(name) != 1:
-        shown = listed([repr(own) for own in names])
-        raise ValueError(f"target {name!r} must name exactly one column of table: it has {shown}")
-    if len(names) == 1:
-        raise ValueError(f"table has no column besides the target {name!r}")
-    return names.index(name)
+def _correlation(nats: Floats) -> Floats:
+    """Linfoot's informational coefficient of correlation."""
+    return np.sqrt(np.abs(np.expm1(-2 * np.maximum(nats, 0))))
 
 
 def _read_sides(
-    columns: list[tuple[Any, Any]], target: Any, period: Any, weights: Any, options: Options
+    columns: TableColumns, early: slice, late: slice, options: Options
 ) -> tuple[dict[int, _Side], list[str]]:
-    """The usable columns by position, and after them the target; and why the others are not."""
-    d, n, sides, errors = len(columns), len(columns[0][1]), {}, []
-    goal = None if target is None else read_variables({"target": target}).single()
-    periods = arguments.check_period(period, d + (len(goal.is_label) if goal else 0))
-    masses = read_weights(weights, Table(np.empty((n, 0)), "x"))
-    if goal:
-        if (rows := len(goal.tables[0].values)) != n:
-            raise ValueError(f"target has {rows} rows, but table has {n}: they must pair up")
-        goal = read_variables({"target": target}, periods[d:] if len(periods) else None)
-        sides[d] = _prepare_side(goal._replace(weights=masses), options)
-    for j, (name, column) in enumerate(columns):
-        data = None
+    """The usable sides, and why the others are not."""
+    d, sides, errors = len(columns.names), {}, dict(columns.errors)
+    weights = columns.weights and columns.weights._replace(values=columns.weights.values[late])
+
+    def side(data: Data, rows: slice) -> _Side:
+        return _prepare_side(data.take(rows)._replace(weights=weights), options)
+
+    later = d * (early != late)
+    if columns.given:
+        side(columns.given, late)  # a fault there would spoil every entry
+    if columns.target:
+        sides[later + d] = side(columns.target, late)
+    for j, data in columns.usable.items():
         try:
-            data = read_variables({"table": {name: column}}, periods[j] if len(periods) else None)
-            sides[j] = _prepare_side(data._replace(weights=masses), options)
+            sides[j] = side(data, early)
+            if later and not columns.target:
+                sides[later + j] = side(data, late)
         except (TypeError, ValueError) as error:
-            if data and _was_asked_to_raise(data.tables[0].values, options):
+            if _was_asked_to_raise(data.tables[0].values, options):
                 raise
-            errors.append(error)
+            errors[j] = error
     if not sides:
         raise errors[0]
-    return sides, [str(error) for error in errors]
+    return sides, [str(errors[j]) for j in sorted(errors)]
 
 
 def _was_asked_to_raise(values: Floats, options: Options) -> bool:
@@ -243,10 +245,13 @@ def _prepare_side(data: Data, options: Options) -> _Side:
     return _Side(data, variables[0], list(map(tally, x.T)) if is_tied else [])
 
 
-def _estimate(options: Options, in_full: bool, sides: Store, pair: tuple[int, int]) -> _Entry:
+def _estimate(
+    options: Options, in_full: bool, given: Data | None, sides: Store, pair: tuple[int, int]
+) -> _Entry:
     x, y = sides[pair[0]], sides[pair[1]]
-    if x.variable is None or y.variable is None or _repeat_together(x, y):
-        return _estimate_afresh(x.data.beside(y.data), options, in_full)
+    if given or x.variable is None or y.variable is None or _repeat_together(x, y):
+        both = x.data.beside(y.data)
+        return _estimate_afresh(both.beside(given) if given else both, options, in_full)
     found = information([x.variable, y.variable], [], options)
     pooling = Pooling([], len(found.local), 0)
     mean, warned = pooling.mean([found.local]), [LOWER_BOUND] * found.lower_bound

@@ -17,8 +17,9 @@ from fastknn.inputs.arguments import check_workers
 from fastknn.inputs.data import Data
 from fastknn.inputs.options import AUTO, METHODS, Options
 from fastknn.inputs.tables import Table
-from fastknn.jit.compiling import Floats
+from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import threads
+from fastknn.numerics.arrays import put_rows
 
 _MOST_LISTED = 5
 _LARGE_BIAS = 0.5  # nats
@@ -44,6 +45,7 @@ class Result(NamedTuple):
     inflation: float = 1.0  # of the standard error, for noise that local values do not show
     other: Sample | None = None  # the second of two samples
     errs: str = "high"  # where the rows resolve too little
+    origin: tuple[Integers, int] | None = None  # the input rows that these are, and of how many
 
     @staticmethod
     def of(sample: Sample, parts: list[Local], inflation: float = 1.0) -> "Result":
@@ -72,17 +74,18 @@ class Result(NamedTuple):
         return doubts
 
     def estimate(self) -> Estimate:
-        sample, parts, mean, inflation, other, _ = self
+        sample, parts, mean, inflation, other, _, origin = self
         stderr = inflation * sample.pooling.standard_error(mean)
         extra = fmean(part.variance for part in parts)
         extra = max(extra, 0.0) if len(parts) > 1 else extra
         stderr = math.sqrt(max(stderr**2 + extra, stderr**2 / 3)) if extra else stderr
         method, model = METHODS[sample.options.method], mode(part.model for part in parts)
         notes = sample.notes("rows of x") + other.notes("rows of y") if other else sample.notes()
+        local = sample.with_gaps(mean.local)
         return Estimate(
             mean.value,
             stderr,
-            sample.with_gaps(mean.local),
+            put_rows(local, *origin) if origin else local,
             f"{method}: {model}" if model else method,
             mean.used,
             (*notes, *self.warnings()),
@@ -91,40 +94,45 @@ class Result(NamedTuple):
 
 
 def report(
-    measure: Callable[..., Result],
+    measure: Callable[..., Result | list[Result]],
     samples: Sequence[Data],
     options: Options,
     workers: Any,
     full_output: bool,
     *,
     known: Floats | None = None,
-    lead: int = 0,
 ) -> Any:
     """Apply a measure to one frame of each sample at a time, and give each warning once.
 
     `known` has the batch's values in nats where they have been found already, and NaN elsewhere.
-    `lead` rows of the input come before the first that the measure reads.
+    A measure that gives a list of results adds a last axis.
     """
     unit, alerts = options.unit, []
 
     def on_frame(frames: Sequence[Data]) -> Any:
-        result = measure(*frames)
+        if isinstance(found := measure(*frames), Result):
+            return converted(found)
+        each = list(map(converted, found))
+        return stack(each, (len(each),)) if full_output else np.array(each)
+
+    def converted(result: Result) -> Any:
         alerts.extend(result.warnings())
         if not full_output:
             return result.mean.value / unit
         nats = result.estimate()
-        local = np.pad(nats.local / unit, (lead, 0), constant_values=np.nan)
+        local = nats.local / unit
         stderr, bias = nats.stderr / abs(unit), nats.bias / abs(unit)
         return replace(nats, value=nats.value / unit, stderr=stderr, local=local, bias=bias)
 
     with threads(check_workers(workers)):
         if not (shape := batch_shape(samples)):
             outcome = on_frame(samples)
-        elif full_output:
+        elif full_output or known is None:
             frames = [on_frame(_frames(samples, shape, at)) for at in np.ndindex(shape)]
-            outcome = stack(frames, shape)
+            last = np.shape(frames[0])
+            outcome = stack(frames, shape) if full_output else np.reshape(frames, shape + last)
         else:
-            outcome = np.full(shape, np.nan) if known is None else known.reshape(shape) / unit
+            outcome = known.reshape(shape) / unit
             for at in map(tuple, np.argwhere(np.isnan(outcome)).tolist()):
                 outcome[at] = on_frame(_frames(samples, shape, at))
     for alert in list(dict.fromkeys(alerts))[:_MOST_LISTED]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastknn.analysis.independence.surfaces import refitted
 from fastknn.analysis.independence.surrogates import Shifts, Shuffles
-from fastknn.analysis.running import Runner, Store
+from fastknn.api.running import Runner, Store
 from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, Block, Column, read_blocks
 from fastknn.estimators.adaptive.information.regression import Design, stratum_means
 from fastknn.estimators.adaptive.information.residuals import residuals

@@ -23,9 +23,9 @@ from fastknn.analysis.independence.row_order import (
 )
 from fastknn.analysis.independence.serial import is_series
 from fastknn.analysis.independence.surrogates import SURROGATES, Shifts, Shuffles, shuffles
-from fastknn.analysis.running import Runner, check_running
 from fastknn.api.information import shared_information
 from fastknn.api.prepared import Subsample, prepare, read_subsample
+from fastknn.api.running import Runner, check_running
 from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, read_blocks
 from fastknn.estimators.classical.strata import cells
 from fastknn.estimators.variables import Variable

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.analysis.running import Runner, all_pairs, check_running
 from fastknn.analysis.sensitivity.designs import is_fast_design, replicate_rows, saltelli_rows
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.analysis.sensitivity.naming import find_groups, name_columns
 from fastknn.analysis.sensitivity.terms import Members, Term, Value, estimate_terms
 from fastknn.api.driver import listed
 from fastknn.api.prepared import LOWER_BOUND, Subsample, prepare
+from fastknn.api.running import Runner, all_pairs, check_running
 from fastknn.api.sample import Sample
 from fastknn.inputs import arguments
 from fastknn.inputs.data import Data, read_variables

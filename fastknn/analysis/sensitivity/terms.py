@@ -16,9 +16,9 @@ from fastknn.analysis.independence.null import (
     split,
 )
 from fastknn.analysis.independence.surrogates import shuffles
-from fastknn.analysis.running import Runner, Store
 from fastknn.api.pooling import Mean
 from fastknn.api.prepared import SHARED_NEIGHBORS, Subsample
+from fastknn.api.running import Runner, Store
 from fastknn.api.sample import Sample
 from fastknn.estimators.classical.information import subspace_entropies
 from fastknn.estimators.classical.result import Information, nears_ceiling
