@@ -111,11 +111,23 @@ def test_options_act_on_ties_as_on_one_machine(rng, options):
     assert_as_on_one_machine(rng.choice(x, N), **options)
 
 
-def test_copies_of_rounded_rows_agree_within_the_standard_error(rng):
+def test_copies_of_rounded_rows(rng):
     x = rng.choice(np.c_[rng.normal(size=(N, 2)), rng.normal(size=N).round(1)], N)
-    expected = fastknn.entropy(x, method="clipped", full_output=True)
-    found = distributed.entropy(in_blocks(x), full_output=True)
-    assert abs(found.value - expected.value) < expected.stderr
+    assert_as_on_one_machine(x)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"bounds": "trim", "rescale": True}, {"ties": "keep"}], ids=str
+)
+@pytest.mark.parametrize("shape", ["skewed", "rounded", "copied rows"])
+def test_weights_act_as_on_one_machine(rng, shape, options):
+    x = (SHAPES | TIED)[shape](rng)
+    weights = rng.exponential(size=N) * (np.arange(N) > N // 3)
+    options = {"method": "clipped", "full_output": True} | options
+    expected = fastknn.entropy(x, weights=weights, **options)
+    found = distributed.entropy(in_blocks(x), weights=in_blocks(weights, 3), **options)
+    assert found.value == pytest.approx(expected.value, abs=1e-10)
+    assert found.stderr == pytest.approx(expected.stderr, rel=0.01, nan_ok=True)
     assert found.notes == expected.notes
 
 

@@ -2,7 +2,7 @@
 
 On a trajectory, a row's nearest neighbours are the rows just before and after it. The step that
 we seek is the least at which they no longer are. Rows that are only sorted or grouped also lie
-near each other, but they are a fair sample as they stand, so two tests rule them out first.
+near each other, but they are a fair sample as they stand, so they are ruled out first.
 """
 
 from typing import NamedTuple
@@ -18,8 +18,9 @@ from fastknn.search.sorting import sort_with_order
 
 _FEWEST_ROWS = 25  # in a strand
 _MOST_ROWS = 4096  # that any one test reads; also the most chains that may be interleaved
+_MOST_CUTS = 64
 _WORDS = 8  # of 64 rows, on which an autocorrelation is measured
-_ALARM = 3.5  # standard errors
+_ALARM, _CONFIRMED = 3.5, 2.7  # standard errors: for a first test, and for one that follows it
 _NEIGHBORS = 4
 _QUERIES = 1024
 _HARMLESS_EXCESS = 0.03  # neighbours per row that are near in time only
@@ -37,11 +38,9 @@ class Memory(NamedTuple):
 def find_memory(x: Floats) -> Memory:
     """For a finite (n, d) sample, whose angles are wrapped."""
     lag = serial_lag(x)
-    if lag:
-        start, stop = _unsorted_part(x)
-        lag = serial_lag(x[start:stop])
-    if not lag:
+    if not lag or _is_sorted(x[: 2 * _MOST_ROWS], lag):
         return Memory(1, 0, True)
+    x = _without_ramps(x)
     drifts = _drifts(x, lag)
     if not _is_significant(drifts):
         return Memory(1, 0, True)
@@ -121,27 +120,83 @@ def _both_set(words: Integers, lag: int, pairs: int) -> int:
 
 
 @kernel
-def _unsorted_part(x: Floats) -> tuple[int, int]:
-    """Cut the rows where some column separates those before from those after, again and again.
+def _is_sorted(x: Floats, lag: int) -> bool:
+    """Cut the rows wherever a column separates those before from those after, again and again.
 
-    Sorting by columns, labels or cells leaves a part with no order in it; a series is left whole.
+    Sorting by columns, labels or cells leaves parts with no order in them. A series does not.
     """
-    start, stop, least_after = 0, len(x), np.empty(len(x))
-    while stop - start >= 8:
-        cut, smaller = 0, (stop - start) // 20
-        for column in range(x.shape[1]):
-            for sign in -1, 1:
-                least, most = np.inf, -np.inf
-                for i in range(stop - 1, start, -1):
-                    least = least_after[i] = min(least, sign * x[i, column])
-                for i in range(start + 1, stop):
-                    most, part = max(most, sign * x[i - 1, column]), min(i - start, stop - i)
-                    if most < least_after[i] and (part, i) > (smaller, cut):
-                        cut, smaller = i, part
-        if not cut:  # a few cuts, which a walk may have too, can leave too little to judge by
-            return (0, len(x)) if len(x) / 16 < stop - start < 4 * _FEWEST_ROWS else (start, stop)
-        start, stop = (start, cut) if cut - start > smaller else (cut, stop)
-    return start, start
+    edges, room = np.zeros(_MOST_CUTS + 2, np.int64), np.empty(len(x))
+    edges[0], top = len(x), 1  # a stack: the next part runs from edges[top] to edges[top - 1]
+    for _ in range(_MOST_CUTS):
+        part = x[edges[top] : edges[top - 1]]
+        cut = _most_central_cut(part, room)
+        if cut:
+            edges[top + 1] = edges[top]
+            edges[top] += cut
+        elif _has_memory(part, lag):
+            return False
+        top += 1 if cut else -1
+        if not top:
+            break
+    return True
+
+
+@kernel
+def _most_central_cut(x: Floats, least_after: Floats) -> int:
+    n, cut, smaller = len(x), 0, 0
+    for column in range(x.shape[1] if n >= _FEWEST_ROWS else 0):
+        for sign in -1, 1:
+            least, most = np.inf, -np.inf
+            for i in range(n - 1, 0, -1):
+                least = least_after[i] = min(least, sign * x[i, column])
+            for i in range(1, n):
+                most, part = max(most, sign * x[i - 1, column]), min(i, n - i)
+                if most < least_after[i] and (part, i) > (smaller, cut):
+                    cut, smaller = i, part
+    return cut
+
+
+@kernel
+def _has_memory(x: Floats, lag: int) -> bool:
+    """Whether rows differ far less at the lag than at random: in one column, or in most of many.
+
+    A walk in many columns has cuts everywhere, which leave parts too short for the first test.
+    """
+    (n, d), total = x.shape, 0.0
+    for column in range(d if n > 8 + lag else 0):
+        near = far = 0.0
+        for i in range(lag, n):
+            near += abs(x[i, column] - x[i - lag, column])
+            far += abs(x[i, column] - x[scramble(i) % n, column])
+        closeness = np.log(far / near) if far and near else 0.0
+        if near and _is_ramp(x[:, column]):
+            total = -np.inf
+        elif n >= _FEWEST_ROWS and closeness * np.sqrt(n - lag) > _ALARM:
+            return True
+        total += closeness
+    return d > 3 and total > 0.4 * d
+
+
+@inlined
+def _is_ramp(values: Floats) -> bool:
+    """Whether they nearly always rise, or fall, as they do if sorted within groups."""
+    rises = falls = 0
+    for i in range(1, len(values)):
+        rises, falls = rises + (values[i] > values[i - 1]), falls + (values[i] < values[i - 1])
+    return 10 * min(rises, falls) <= max(rises, falls)
+
+
+@kernel
+def _without_ramps(x: Floats) -> Floats:
+    columns, kept = np.empty(x.shape[1], np.int64), 0
+    for column in range(x.shape[1]):
+        columns[kept] = column
+        kept += not _is_ramp(x[:, column])
+    out = np.empty((len(x), kept))
+    for i in range(len(x)):
+        for at in range(kept):
+            out[i, at] = x[i, columns[at]]
+    return out
 
 
 @kernel
@@ -174,9 +229,9 @@ def _is_significant(drifts: Floats) -> bool:
             farthest, second = counts[column]
             score = (farthest - second) / np.sqrt(farthest + second + 1)
             together += score / np.sqrt(d)
-            if score > np.sqrt(_ALARM**2 + 2 * np.log(d)):
+            if score > np.sqrt(_CONFIRMED**2 + 2 * np.log(d)):
                 return True
-        if together > 1.5 * _ALARM:
+        if together > 1.5 * _CONFIRMED:
             return True
     return False
 
@@ -200,7 +255,7 @@ def _fill_ranks(ordered: Floats, order: Integers, stream: int, ranks: Floats, co
             first = i
             while stop < len(ordered) and ordered[stop] == ordered[i]:
                 stop += 1
-        place = first + (stop - first) * scramble(stream + order[i]) * 2.0**-63
+        place = first + (stop - first) * (scramble(stream + order[i]) * 2.0**-63)
         ranks[order[i], column] = place / len(ordered)
 
 

@@ -66,7 +66,7 @@ def apply_estimator(
     if not found.distinct.is_examined and not (is_plain and len(results[0][0])):
         found = diagnose(x, is_label, options, True)
         is_plain = is_plain and not len(found.groups)
-        results.clear()
+        results = results[:0]  # Numba's `clear` leaks the items
         if is_plain and not found.fault.code:
             results.append(estimator(context, found.distinct, options))
 

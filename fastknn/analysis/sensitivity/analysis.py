@@ -181,7 +181,10 @@ def _prepare(
         return samples, [note, *samples[0][0].notes()]
     runs = sample.x[:, :m].copy()
     points = find_copies(runs, list(map(tally, runs.T)), np.array(data.is_label[:m]))
-    if sample.memory.step > 1 or not 0 < len(points.firsts) < len(distinct.x):
+    is_replicated = (
+        0 < len(points.firsts) < len(distinct.x) and np.median(points.counts[points.groups]) > 1
+    )
+    if sample.memory.step > 1 or not is_replicated:
         return [whole], sample.notes()
     used = data if sample.rows is None else data.take(sample.rows)
     samples = [prepare(used.take(turn), independent) for turn in replicate_rows(points)]
