@@ -127,18 +127,23 @@ def _is_sorted(x: Floats, lag: int) -> bool:
     """
     edges, room = np.zeros(_MOST_CUTS + 2, np.int64), np.empty(len(x))
     edges[0], top = len(x), 1  # a stack: the next part runs from edges[top] to edges[top - 1]
+    rows = closeness = 0.0
     for _ in range(_MOST_CUTS):
         part = x[edges[top] : edges[top - 1]]
         cut = _most_central_cut(part, room)
         if cut:
             edges[top + 1] = edges[top]
             edges[top] += cut
-        elif _has_memory(part, lag):
-            return False
+        else:
+            most, mean = _closeness(part, lag)
+            if len(part) >= _FEWEST_ROWS + lag and most * np.sqrt(len(part) - lag) > _ALARM:
+                return False
+            rows, closeness = rows + len(part), closeness + len(part) * mean
         top += 1 if cut else -1
         if not top:
             break
-    return True
+    # A walk in many columns has cuts everywhere, but in its short parts all columns move smoothly.
+    return x.shape[1] <= 3 or closeness <= 0.35 * rows
 
 
 @kernel
@@ -157,24 +162,22 @@ def _most_central_cut(x: Floats, least_after: Floats) -> int:
 
 
 @kernel
-def _has_memory(x: Floats, lag: int) -> bool:
-    """Whether rows differ far less at the lag than at random: in one column, or in most of many.
+def _closeness(x: Floats, lag: int) -> tuple[float, float]:
+    """The log of how much less rows differ at the lag than at random: the most, and the mean.
 
-    A walk in many columns has cuts everywhere, which leave parts too short for the first test.
+    Both are over the columns that are no ramps. The mean is 0 if one is, since that is a key.
     """
-    (n, d), total = x.shape, 0.0
+    (n, d), most, total, has_ramp = x.shape, 0.0, 0.0, False
     for column in range(d if n > 8 + lag else 0):
         near = far = 0.0
         for i in range(lag, n):
             near += abs(x[i, column] - x[i - lag, column])
             far += abs(x[i, column] - x[scramble(i) % n, column])
-        closeness = np.log(far / near) if far and near else 0.0
         if near and _is_ramp(x[:, column]):
-            total = -np.inf
-        elif n >= _FEWEST_ROWS and closeness * np.sqrt(n - lag) > _ALARM:
-            return True
-        total += closeness
-    return d > 3 and total > 0.4 * d
+            has_ramp = True
+        elif near and far:
+            most, total = max(most, np.log(far / near)), total + np.log(far / near)
+    return most, 0.0 if has_ramp else total / d
 
 
 @inlined
