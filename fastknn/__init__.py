@@ -5,6 +5,7 @@ from types import ModuleType
 
 from fastknn.analysis.independence.test import IndependenceTest, independence_test
 from fastknn.analysis.pairwise import pairwise_mi
+from fastknn.analysis.selection.forward import Selection, select_features
 from fastknn.analysis.sensitivity.analysis import sensitivity
 from fastknn.analysis.sensitivity.derivatives import local_sensitivity
 from fastknn.analysis.sensitivity.indices import Sensitivity
@@ -29,6 +30,7 @@ __all__ = [
     "Estimate",
     "IndependenceTest",
     "Index",
+    "Selection",
     "Sensitivity",
     "conditional_entropy",
     "count_within",
@@ -43,6 +45,7 @@ __all__ = [
     "neighbor_distances",
     "pairwise_mi",
     "renyi_entropy",
+    "select_features",
     "sensitivity",
     "total_correlation",
     "transfer_entropy",
