@@ -108,6 +108,7 @@ def _parser() -> argparse.ArgumentParser:
     group = _add_shared(transfer, _INFORMATION, "a histogram of the local values")
     for option, meaning in [
         ("--lag", "steps from the source's last value to the target's next"),
+        ("--delay", "steps between the past values"),
         ("--history", "past values of the target to condition on"),
         ("--source-history", "past values of the source to use"),
     ]:

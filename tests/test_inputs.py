@@ -1,5 +1,6 @@
 """Containers, number types and missing values."""
 
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -162,6 +163,16 @@ def test_pairwise_results_carry_the_names(rng, form):
     names = as_table(table, "x").names
     assert as_table(pairwise_mi(table), "result").names == names
     assert np.ravel(pairwise_mi(table, names[1])) == pairwise_mi(x, 1)
+
+
+def test_a_target_beside_many_columns_takes_little_memory(rng):
+    x, y = sparse.csr_array(rng.normal(size=(12, 2000))), rng.normal(size=12)
+    pairwise_mi(x[:, :9], y, method="ksg")
+    tracemalloc.start()
+    assert pairwise_mi(x, y, method="ksg").shape == (2000,)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 8 * 2000**2
 
 
 def test_a_date_column_beside_a_named_target(rng):

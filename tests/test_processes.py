@@ -313,3 +313,44 @@ def test_the_limit_of_a_container_or_a_batch_job(tmp_path, monkeypatch, membersh
     monkeypatch.setattr("fastknn.inputs.capacity._CGROUPS", tmp_path)
     with pytest.raises(MemoryError, match="may use 0.5: use a subsample"):
         entropy(np.broadcast_to(0.0, (2**24, 3)), method="kl")
+
+
+@linux_only
+def test_under_a_cap_on_memory_wide_and_long_inputs_are_refused():
+    script = """
+    import pytest, resource
+    resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
+    long, wide = np.broadcast_to(0.0, (2**27, 4)), rng.normal(size=(20, 400_000))
+    for call, cause in [
+        (lambda: fastknn.entropy(long), "use a subsample"),
+        (lambda: fastknn.entropy(wide), "not transposed"),
+        (lambda: fastknn.total_correlation(wide), "not transposed"),
+        (lambda: fastknn.pairwise_mi(wide[:, :9000]), "fewer columns"),
+        (lambda: fastknn.sensitivity(wide[:, :9000], wide[:, -1]), "fewer columns"),
+    ]:
+        with pytest.raises(MemoryError, match="may use 4.0: .*" + cause):
+            call()
+    """
+    run(script, NUMBA_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+@posix_only
+def test_forks_while_another_thread_estimates():
+    script = """
+    import os, signal, threading
+    x = rng.normal(size=(900, 3)) @ rng.normal(size=(3, 3))
+    expected, done = fastknn.entropy(x), threading.Event()
+    def work():
+        while not done.is_set():
+            fastknn.entropy(x)
+    threading.Thread(target=work).start()
+    statuses = []
+    while len(statuses) < 20 and not any(statuses):
+        if os.fork() == 0:
+            signal.alarm(30)
+            os._exit(int(fastknn.entropy(x) != expected))
+        statuses.append(os.wait()[1])
+    done.set()
+    assert not any(statuses)
+    """
+    run(script)

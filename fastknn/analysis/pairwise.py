@@ -19,6 +19,7 @@ from fastknn.api.prepared import LOWER_BOUND, SHARED_NEIGHBORS, estimate_informa
 from fastknn.api.running import Runner, Store, all_pairs, check_running
 from fastknn.estimators.variables import Variable, information
 from fastknn.inputs import arguments
+from fastknn.inputs.capacity import check_pairs
 from fastknn.inputs.containers import labelled_like
 from fastknn.inputs.data import Data
 from fastknn.inputs.faults import no_fault
@@ -135,6 +136,8 @@ def pairwise_mi(
 
     # Sides are keyed by column, and the target by d. With a lag, the later ones come after those.
     later = d * bool(lag)
+    if target is None:
+        check_pairs(d * d if lag else d * (d - 1) // 2)
     with threads(workers):
         sides, problems = _read_sides(columns, early, late, options)
     if target is not None:
@@ -159,10 +162,12 @@ def pairwise_mi(
         warnings.warn(note, stacklevel=2)
 
     def gather(field: str, *shape: int) -> Any:
-        array = np.full((d, d + 1, *shape), _Entry._field_defaults[field])
+        sizes = (d, d) if target is None else (d,)
+        array = np.full((*sizes, *shape), _Entry._field_defaults[field])
         for (i, j), entry in zip(pairs, entries, strict=True):
-            array[i, j] = array[(j, i) if j < d and not lag else (i, j)] = getattr(entry, field)
-        return array[:, :d].copy() if target is None else array[:, d].copy()
+            at = (i, j) if target is None else (i,)
+            array[at] = array[at if lag else at[::-1]] = getattr(entry, field)
+        return array
 
     def labelled(values: Any) -> Any:
         return labelled_like(table, values, names, columns.kept)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastknn.api.pooling import Pooling
-from fastknn.inputs.capacity import check_capacity
+from fastknn.inputs.capacity import LEAST_ROWS, check_capacity
 from fastknn.inputs.data import Data
 from fastknn.inputs.options import AUTO, Options
 from fastknn.jit.compiling import Floats, Integers
@@ -100,7 +100,8 @@ def read_sample(
     `peak_copies` is the memory that the estimator needs, over that of the sample.
     """
     first = data.tables[0]
-    check_capacity(first.argument, len(first.values), len(data.is_label), peak_copies)
+    n = len(first.values)
+    check_capacity(first.argument, n, len(data.is_label), peak_copies * max(1, LEAST_ROWS / n))
     weights = _NO_WEIGHTS if data.weights is None else data.weights.values.flatten()
     x, weights, chosen = select_rows(np.ascontiguousarray(data.values()), weights, options.omit)
     rows = None if len(x) == len(first.values) else chosen

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from fastknn.search.grid import MOST_ROWS
 
+LEAST_ROWS = 256  # however short a column is, its fits take the memory of so many rows
 _INDEX_BYTES_PER_ROW = 16
+_BYTES_PER_PAIR = 400  # of columns: a task and its result
 _ALWAYS_FITS = 2**27  # bytes: less than Numba itself takes
 _REMEDY = "use a subsample, or fastknn.distributed"
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -19,16 +21,24 @@ def too_many_rows(argument: str, n: int) -> str:
     return f"{argument} has {n:,} rows, but the search can number only {MOST_ROWS:,}: {_REMEDY}"
 
 
-def check_capacity(argument: str, n: int, d: float, copies: float, squares: float = 0) -> None:
-    """Whether an index fits, beside so many float64 `copies` (n, d) and `squares` (d, d)."""
+def check_capacity(argument: str, n: int, d: float, copies: float) -> None:
+    """Whether a job fits that holds an index and so many float64 `copies` of an (n, d) array."""
     if n > MOST_ROWS:
         raise ValueError(too_many_rows(argument, n))
-    needed = 8.0 * d * (n * copies + d * squares) + n * _INDEX_BYTES_PER_ROW
+    remedy = "rows are samples, so check that it is not transposed" if d > n else _REMEDY
+    _check(argument, n * (8.0 * d * copies + _INDEX_BYTES_PER_ROW), remedy)
+
+
+def check_pairs(count: int) -> None:
+    """Whether a result fits for each of so many pairs of columns."""
+    _check(f"a table of {count:,} pairs", count * _BYTES_PER_PAIR, "pass fewer columns")
+
+
+def _check(job: str, needed: float, remedy: str) -> None:
     if needed > _ALWAYS_FITS and needed > (limit := min(_memory_limits())):
-        wide = f"rows are samples, so check that its {d:,} columns are meant, or use fewer"
         raise MemoryError(
-            f"{argument} needs about {needed / 2**30:.1f} GiB, but this process may use "
-            f"{limit / 2**30:.1f}: {wide if squares and d > n else _REMEDY}"
+            f"{job} needs about {needed / 2**30:.1f} GiB, but this process may use "
+            f"{limit / 2**30:.1f}: {remedy}"
         )
 
 

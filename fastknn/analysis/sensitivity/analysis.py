@@ -16,6 +16,7 @@ from fastknn.api.prepared import LOWER_BOUND, Subsample, prepare
 from fastknn.api.running import Runner, all_pairs, check_running
 from fastknn.api.sample import Sample
 from fastknn.inputs import arguments
+from fastknn.inputs.capacity import check_pairs
 from fastknn.inputs.data import Data, read_variables
 from fastknn.inputs.options import Options, information_options
 from fastknn.jit.parallel import threads
@@ -110,6 +111,7 @@ def sensitivity(
     input_names = name_columns(data.tables[0], "X", names)
     data.tables[0] = data.tables[0]._replace(names=input_names)
     named, m = find_groups(groups, input_names, names), len(input_names)
+    check_pairs(m * (m - 1) // 2 if order == 2 else 0)
     pairs = all_pairs(m) if order == 2 else None
     sets = list(dict.fromkeys([*((j,) for j in range(m)), *(pairs or []), *named.values()]))
     parts = _each_output(data) if per_output else {None: data}
