@@ -1,7 +1,7 @@
 """Bias and speed of the information measures."""
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import digamma, gammaln, ndtr, ndtri
 
 import fastknn
 from fastknn.api.prepared import prepare
@@ -111,6 +111,122 @@ CASES = {
     "given 50 labels, null": labels,
     "sobol, null": sobol,
     "bootstrap, null": bootstrap,
+}
+
+
+def noisy(case, x=0, y=0, given=0):
+    """The same case with so many more columns of noise."""
+
+    def draw(rng, n):
+        *variables, truth = case(rng, n)
+        for at, count in enumerate((x, y, given)):
+            if count:
+                variables[at] = np.column_stack([variables[at], rng.normal(size=(n, count))])
+        return *variables, truth
+
+    return draw
+
+
+def label_of(width, function, truth):
+    def draw(rng, n):
+        x = rng.normal(size=(n, width))
+        return x, function(x), None, truth
+
+    return draw
+
+
+def shifted(rng, n):
+    label = rng.integers(2, size=n)
+    return 3 * label + rng.normal(size=n), label, None, 0.527
+
+
+def product(rng, n):
+    a, b, noise = rng.normal(size=(3, n))
+    return np.column_stack([a, b]), a * b + 0.3 * noise, None, 1.13
+
+
+def rotated(case):
+    def draw(rng, n):
+        x, y, given, truth = case(rng, n)
+        x, y = (v @ np.linalg.qr(rng.normal(size=(v.shape[1],) * 2))[0] for v in (x, y))
+        return x, y, given, truth
+
+    return draw
+
+
+def equally_correlated(d):
+    def draw(rng, n):
+        x, y = rng.normal(size=(n, 1)) + rng.normal(size=(2, n, d))
+        return x, y, None, np.log(1 + d) - np.log(1 + 2 * d) / 2
+
+    return draw
+
+
+def student(d, freedom):
+    """Uncorrelated, but all columns share their scale."""
+
+    def term(a):
+        return gammaln(a / 2) - a / 2 * digamma(a / 2)
+
+    def draw(rng, n):
+        x, y = rng.normal(size=(2, n, d)) / np.sqrt(rng.chisquare(freedom, (n, 1)) / freedom)
+        return x, y, None, term(freedom) + term(freedom + 2 * d) - 2 * term(freedom + d)
+
+    return draw
+
+
+def autoregression(rng, n):
+    """The last seven values of a nonlinear series, and its next step less the noise."""
+    while True:
+        x, noise = np.full(n + 207, -1.0), 0.03 * rng.normal(size=n + 207)
+        for t in range(7, len(x)):
+            x[t] = min(-1.35 + 0.5 * x[t - 1] + 0.3 * x[t - 5] ** 2 - 0.3 * x[t - 7] + noise[t], 9)
+        if x.max() < 9:
+            rows = rng.permutation(np.lib.stride_tricks.sliding_window_view(x[200:], 8))
+            truth = fastknn.entropy(rows[:, 7]) - np.log(2 * np.pi * np.e * 0.03**2) / 2
+            return rows[:, :7], rows[:, 7], None, truth
+
+
+def lognormals(rng, n):
+    return *np.exp(3 * rng.normal(size=(2, n, 5))), None, 0.0
+
+
+def random_case(rng, n):
+    """Correlated normals and columns of noise, each side under a random invertible map."""
+    pairs = rng.integers(1, 4)
+    x, y, _, truth = gaussian(pairs, rng.uniform(0, 0.95))(rng, n)
+
+    def warp(v):
+        v = np.column_stack([v, rng.normal(size=(n, rng.choice([0, 0, 1, 3])))])
+        d = v.shape[1]
+        for _ in range(rng.integers(3) if d > 1 else 0):
+            v = v @ np.linalg.qr(rng.normal(size=(d, d)))[0]
+            inner = np.sin(v[:, 1:] @ rng.normal(size=d - 1) / (d - 1) ** 0.5 * 1.5 + rng.random())
+            v[:, 0] = v[:, 0] * np.exp(0.3 * inner) + rng.normal() * inner
+        v = [np.asarray, np.sinh, np.exp, np.tanh][rng.integers(4)](v / 1.5)
+        return np.column_stack([v, rng.normal(size=(n, rng.choice([0, 0, 10])))])
+
+    return warp(x), warp(y), None, truth
+
+
+EIGHTHS = ndtri(np.arange(1, 8) / 8)
+# Each with its number of rows.
+WIDE_CASES = {
+    "8 labels from 1 of 6": (label_of(6, lambda x: np.digitize(x[:, 0], EIGHTHS), np.log(8)), 2000),
+    "2 labels shift 1 of 100": (noisy(shifted, 99), 2000),
+    "sign of a product, of 25": (label_of(25, lambda x: x[:, 0] * x[:, 1] > 0, np.log(2)), 3000),
+    "sign of the sum of 25": (label_of(25, lambda x: x.sum(axis=1) > 0, np.log(2)), 3000),
+    "product of 2 of 25": (noisy(product, 23), 3000),
+    "two sines, 40 noise columns": (noisy(sines(2, 6), 20, 20), 2000),
+    "given 1, 40 noise columns": (noisy(conditional(1, 0.7), given=40), 2000),
+    "4 pairs in 50+50, rotated": (rotated(noisy(gaussian(4, 0.627), 46, 46)), 5000),
+    "4 pairs in 100+100, rotated": (rotated(noisy(gaussian(4, 0.627), 96, 96)), 5000),
+    "equally correlated 50+50": (equally_correlated(50), 10_000),
+    "Student's t, 2 degrees, 2+2": (student(2, 2), 10_000),
+    "Student's t, 2 degrees, 5+5": (student(5, 2), 5000),
+    "Student's t, 3 degrees, 3+3": (student(3, 3), 10_000),
+    "7 lags of a series": (autoregression, 10_000),
+    "lognormal 5+5, null": (lognormals, 100),
 }
 
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.special import digamma, ndtri
+from scipy import stats
+from scipy.special import ndtri
 from scipy.stats import qmc
 
-from fastknn import mutual_information, total_correlation
+from benchmarks.information import CASES, WIDE_CASES, gaussian, noisy, shared_clusters, sines
+from fastknn import conditional_entropy, entropy, mutual_information, total_correlation
 from fastknn.estimators.adaptive.information.regression import Design
 from fastknn.estimators.adaptive.information.scores import normal_scores, score_column
 from fastknn.numerics.columns import sort_column
@@ -85,6 +87,82 @@ def test_symmetric_and_free_of_units(rng):
     assert mutual_information(x * [1e-300, 1e300], y - 1e3) == pytest.approx(value, abs=1e-3)
 
 
+@pytest.mark.parametrize("name", [name for name in WIDE_CASES if "null" not in name])
+def test_wide_variables(rng, name):
+    case, n = WIDE_CASES[name]
+    x, y, given, truth = case(rng, n)
+    assert mutual_information(x, y, given=given) == pytest.approx(truth, abs=0.1)
+
+
+@pytest.mark.parametrize("case", [gaussian(3, 0.8), sines(1, 12), shared_clusters(8, 3)])
+def test_columns_of_noise_lose_little(rng, case):
+    x, y, _, _ = noisy(case, 20, 20)(rng, 2000)
+    alone = mutual_information(x[:, :-20], y[:, :-20])
+    assert mutual_information(x[:, ::-1], y) == pytest.approx(alone, abs=0.05)
+
+
+def test_many_weak_common_causes_are_taken_out(rng):
+    z = rng.normal(size=(3000, 80))
+    x, y = z.sum(axis=1) / 9 + rng.normal(size=(2, 3000))
+    assert abs(mutual_information(x, y, given=z)) < 0.04
+
+
+def test_common_causes_that_interact_are_taken_out(rng):
+    z = rng.normal(size=(3000, 4))
+    x, y = 2 * z[:, 0] * z[:, 1] + z[:, 2] * z[:, 3] + 0.5 * rng.normal(size=(2, 3000))
+    assert abs(mutual_information(x, y, given=z)) < 0.05
+
+
+def test_a_twist_is_learned(rng):
+    x, y, _, truth = CASES["spiral 3+3"](rng, 5000)
+    result = mutual_information(x, y, full_output=True)
+    assert abs(result.value - truth) < min(0.12, result.bias + 2 * result.stderr)
+
+
+def test_clusters_with_dependence_inside(rng):
+    x, y, _, inside = gaussian(5, 0.7)(rng, 2000)
+    table = 6 * rng.normal(size=(4, 10))[rng.integers(4, size=2000)] + 0.2 * np.c_[x, y]
+    value = mutual_information(table[:, :5], table[:, 5:])
+    assert value == pytest.approx(np.log(4) + inside, rel=0.12)
+
+
+def test_heavy_tails_share_nothing(rng):
+    values = [mutual_information(*np.exp(3 * rng.normal(size=(2, 100, 5)))) for _ in range(40)]
+    assert abs(np.mean(values)) < 0.03 and np.abs(values).max() < 0.2
+    for d in 30, 100:
+        assert abs(total_correlation(np.exp(3 * rng.normal(size=(1000, d))))) < 0.1
+
+
+def test_the_measures_agree(rng):
+    x = rng.gamma(3, size=(3000, 4)).cumsum(axis=1)
+    assert total_correlation(x) == pytest.approx(sum(map(entropy, x.T)) - entropy(x), abs=0.01)
+    chained = entropy(x[:, :3]) + conditional_entropy(x[:, 3], x[:, :3])
+    assert chained == pytest.approx(entropy(x), abs=0.06)
+
+
+def test_a_function_of_many_columns_is_flagged(rng):
+    x = rng.uniform(-1, 1, (4000, 20))
+    with pytest.warns(UserWarning, match="lower bound"):
+        mutual_information(x, np.abs(x).max(axis=1))
+
+
+@pytest.mark.parametrize("width", [3, 5])
+def test_a_deterministic_model_is_flagged_and_a_noisy_one_is_not(rng, width):
+    x = rng.uniform(-np.pi, np.pi, (4000, width))
+    y = ishigami(x) + x[:, 3:].prod(axis=1)
+    with pytest.warns(UserWarning, match="lower bound"):
+        mutual_information(x[:, 0], y, given=x[:, 1:])
+    noisy = y + 2 * rng.normal(size=len(y))
+    assert mutual_information(x[:, 0], noisy, given=x[:, 1:], full_output=True).bias < 0.2
+
+
+def test_bias_is_small_where_all_is_resolved(rng):
+    for name in "gaussian 1+1", "gaussian 3+3", "8 shared clusters 3+3", "given 1", "sine":
+        samples = (CASES[name](rng, 2000) for _ in range(5))
+        results = [mutual_information(x, y, given=z, full_output=True) for x, y, z, _ in samples]
+        assert np.median([result.bias for result in results]) < 0.05
+
+
 def test_ishigami(rng):
     x = rng.uniform(-np.pi, np.pi, (20_000, 4))
     y = ishigami(x)
@@ -139,17 +217,14 @@ def test_stderr_matches_the_spread(rng):
     assert 0.8 < ratio < 1.5
 
 
-@pytest.mark.parametrize("n", [5, 77, 1000])
+@pytest.mark.parametrize("n", [15, 77, 1000])
 def test_scores_equal_their_twin(rng, n):
     values = rng.gamma(2, size=n)
     axis, ranks, log_slopes = normal_scores(*sort_with_order(values))
     np.testing.assert_array_equal(ranks, values.argsort().argsort())
-    quantiles, ordered = ndtri((np.arange(n) + 0.5) / n), np.sort(values)
-    np.testing.assert_allclose(axis.values, quantiles[ranks], rtol=1e-7)
-    reach = np.clip(np.minimum(ranks, n - 1 - ranks) // 3, 1, 1 + int(n**0.5 / 2))
-    low, high = np.maximum(ranks - reach, 0), np.minimum(ranks + reach, n - 1)
-    slopes = (ordered[high] - ordered[low]) / (quantiles[high] - quantiles[low]) * (high - low)
-    np.testing.assert_allclose(log_slopes, np.log(slopes) - digamma(high - low), atol=0.007)
+    np.testing.assert_allclose(axis.values, stats.zscore(ndtri((ranks + 0.5) / n)), atol=1e-6)
+    # A change of variables: the slopes carry the normal law's entropy to the column's.
+    assert log_slopes.mean() + stats.norm.entropy() == pytest.approx(entropy(values))
 
 
 @pytest.mark.parametrize("n", [300, 5000])

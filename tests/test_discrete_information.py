@@ -1,4 +1,6 @@
-"""The default on many levels: integer codes, thin tables, factorial designs and stray text."""
+"""The default on discrete and mixed columns: codes, one-hot labels, point masses, thin tables."""
+
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -6,6 +8,10 @@ import pytest
 from scipy.stats import entropy
 
 from fastknn import mutual_information, sensitivity, total_correlation
+from fastknn.estimators.classical.counts import count_information, counted_entropy
+from fastknn.estimators.classical.strata import combine, find_levels
+from fastknn.estimators.variables import discrete_entropy
+from fastknn.inputs.options import information_options
 
 thin_levels = pytest.mark.parametrize(("levels", "n"), [(50, 300), (50, 500), (300, 2000)])
 
@@ -74,3 +80,92 @@ def test_labels_with_few_rows_each(rng):
     assert abs(mutual_information(rng.integers(1000, size=2000).astype(str), x)) < 0.07
     with pytest.warns(UserWarning, match="text or categories with nearly a level a row"):
         mutual_information(pd.Series(x.round(3).astype(str)), y)
+
+
+def mostly_zeros(rng, *shape):
+    return rng.exponential(size=shape) * (rng.random(shape) < 0.1)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_one_hot_labels_give_what_their_codes_give(rng, first):
+    a, other = rng.integers(15, size=(2, 2000))
+    b, y = np.where(rng.random(2000) < 0.5, a, other), rng.normal(size=15)[a] + rng.random(2000)
+    one_hot = np.eye(15)[:, first:]
+    assert mutual_information(one_hot[a], one_hot[b]) == mutual_information(a, b)
+    assert mutual_information(one_hot[a], y) == mutual_information(a.astype(str), y)
+
+
+def test_sparse_booleans(rng):
+    flags = rng.random((2000, 20)) < 0.02
+    some = flags.any(axis=1)
+    assert mutual_information(flags, some) == pytest.approx(entropy(np.bincount(some)), abs=0.01)
+    assert abs(total_correlation(flags)) < 0.04
+    local, _ = discrete_entropy(flags.astype(float), information_options())
+    assert local.mean() == pytest.approx(
+        entropy([flags.mean(0), 1 - flags.mean(0)]).sum(), abs=0.04
+    )
+
+
+def test_the_entropy_of_more_cells_than_rows(rng):
+    coins = rng.integers(2, size=(2000, 16)).astype(float)
+    local, _ = discrete_entropy(np.c_[coins, coins[:, :2].sum(axis=1)], information_options())
+    assert local.mean() == pytest.approx(16 * np.log(2), abs=0.1)
+    local, unseen = counted_entropy(find_levels(rng.integers(5000, size=5000)))
+    assert local.mean() == pytest.approx(np.log(5000), abs=0.06) and unseen > 0.1
+
+
+def test_a_point_mass_is_one_level_and_a_continuous_rest(rng):
+    n = 6000
+    assert abs(mutual_information(mostly_zeros(rng, n), rng.integers(10, size=n))) < 0.03
+    assert abs(mutual_information(*mostly_zeros(rng, 2, n, 3))) < 0.03
+    a, noise = rng.normal(size=(2, n))
+    on = rng.random(n) < 0.1
+    truth = entropy(np.bincount(on)) - on.mean() * np.log(0.19) / 2
+    value = mutual_information(on * np.exp(a), on * np.exp(0.9 * a + 0.19**0.5 * noise))
+    assert value == pytest.approx(truth, abs=0.04)
+
+
+def test_no_jump_as_the_point_mass_grows(rng):
+    a, noise, draws = *rng.normal(size=(2, 3000)), rng.random(3000)
+    shares = np.arange(0.3, 0.01, -0.01)
+    values = [mutual_information(np.exp(a) * (draws < share), a + noise) for share in shares]
+    assert np.abs(np.diff(values)).max() < 0.05
+
+
+@pytest.mark.filterwarnings("ignore:.*can resolve")
+@pytest.mark.parametrize("method", ["auto", "ksg"])
+def test_swapping_the_variables_keeps_every_bit(rng, method):
+    n = 300
+    z = rng.normal(size=(8, n, 3)) + rng.normal(size=(n, 1))
+    kinds = [
+        z[0, :, 0],
+        z[1],
+        z[2].round(1),
+        z[3] > 0,
+        z[4, :, 0].round().astype(str),
+        z[5].clip(1),
+        rng.permutation(40)[(3 * z[6, :, 0]).astype(int)],
+        np.eye(6)[z[7, :, 0].astype(int) % 6],
+    ]
+    for x, y in combinations(kinds, 2):
+        for given in None, np.sin(z[0, :, 1]):
+            one, other = (
+                mutual_information(a, b, given=given, method=method) for a, b in ((x, y), (y, x))
+            )
+            assert one == other
+
+
+def test_counting_averages_zero_over_all_shuffles():
+    x, y = np.array([0, 0, 0, 1, 1, 2, 2]), np.array([0, 0, 1, 1, 1, 1, 2])
+    shuffles = (find_levels(y[list(rows)]) for rows in permutations(range(7)))
+    values = [count_information([find_levels(x)], [levels], []).local.mean() for levels in shuffles]
+    assert np.mean(values) == pytest.approx(0, abs=1e-12) and np.ptp(values) > 0.5
+
+
+@pytest.mark.parametrize("size", [3, 1000])
+def test_levels_equal_their_twin(rng, size):
+    table = rng.integers(size, size=(200, 2))
+    seen = {}
+    expected = [seen.setdefault(tuple(row), len(seen)) for row in table]
+    levels = combine([find_levels(column) for column in table.T])
+    assert (levels.codes.tolist(), levels.size) == (expected, len(seen))

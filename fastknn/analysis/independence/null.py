@@ -11,10 +11,8 @@ from fastknn.analysis.independence.surfaces import refitted
 from fastknn.analysis.independence.surrogates import Shifts, Shuffles
 from fastknn.api.running import Runner, Store
 from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, Block, Column, read_blocks
-from fastknn.estimators.adaptive.information.regression import Design, stratum_means
-from fastknn.estimators.adaptive.information.residuals import residuals
+from fastknn.estimators.adaptive.information.residuals import trend, unexplained
 from fastknn.estimators.classical.resampled import MOST_ROWS, Lists, resampled_ksg, sorted_lists
-from fastknn.estimators.classical.strata import cells
 from fastknn.estimators.variables import Variable, information, shuffled
 from fastknn.inputs.options import KSG, KSG2, Options
 from fastknn.jit.compiling import Floats, Integers
@@ -87,45 +85,28 @@ def default_statistic(
         return Statistic(x, y, z, options)
     if not (blocks[2].continuous or blocks[2].labels) and len(y) < len(x):
         blocks[:2] = blocks[1::-1]  # the narrower is quicker to move
-    order = [blocks[2], *blocks[:2]]
-    design = _design([column for block in order for column in block.continuous], blocks[2], options)
-    variables: list[list[Column]] = []
-    given: list[int] = []
-    start = 0
-    for block in order:
-        stop = start + len(block.continuous)
-        left = residuals(design, range(start, stop), given, remember=True)
-        if not variables:
-            given = list(left)
-        elif z_values is not None and len(given) > 1 and not blocks[2].labels:
-            near = np.stack([design.columns[j].axis.values for j in given], axis=1)
-            for j, residual in left.items():
-                axis = refitted(residual.axis, design.columns[j].axis.values, near)
-                left[j] = residual._replace(axis=axis)
-        axes = block.axes([residual.axis for residual in left.values()])
-        variables.append([Column(axis) for axis in axes])
-        start = stop
-    if not all(variables[1:]):  # z determines a side, which leaves nothing to share
+    left, given = unexplained(blocks, options.theiler), blocks[2]
+    if z_values is not None and len(left[2]) > 1 and not given.labels:
+        near = np.stack([given.continuous[j].predictor()[0] for j in left[2]], axis=1)
+        for block, axes in zip(blocks[:2], left, strict=False):
+            axes |= {j: refitted(axes[j], block.continuous[j].axis.values, near) for j in axes}
+    first, second, third = (
+        [Column(axis) for axis in block.axes(list(axes.values()))]
+        for block, axes in zip(blocks, left, strict=True)
+    )
+    if not first or not second:  # z determines a side, which leaves nothing to share
         return Statistic([constant(len(x[0].axis.values))], y, z, options)
-    return Statistic(variables[1], variables[2], variables[0], options._replace(method=KSG))
+    return Statistic(first, second, third, options._replace(method=KSG))
 
 
 def trend_of(x: Variable, scored: Variable, z: Block, options: Options) -> Floats:
     """A smooth fit of x on z. `scored` is x as the default method reads it."""
-    trend = np.zeros((len(x), len(x[0].axis.values)))
-    if not z.continuous and not z.labels:
-        return trend
-    predictors = np.arange(len(z.continuous))
-    for smooth, column, reading in zip(trend, x, scored, strict=True):
+    trends = np.zeros((len(x), len(x[0].axis.values)))
+    for smooth, column, reading in zip(trends, x, scored, strict=True):
         is_few = reading.levels and reading.levels.size <= FEW_LEVELS
         if reading.scored and not is_few and not len(column.axis.period):
-            design = _design([*z.continuous, reading.scored], z, options)
-            values = column.axis.values
-            if z.continuous:
-                smooth += design.predict(design.fit(values[design.rows], predictors), predictors)
-            if design.strata is not None:
-                smooth += stratum_means(values - smooth, design.strata)
-    return trend
+            smooth += trend(column.axis.values, z, options.theiler)
+    return trends
 
 
 def constant(n: int) -> Column:
@@ -154,7 +135,3 @@ def pvalue_of(observed: float, null: Floats) -> float:
 
 def _evaluate(store: Store, numbers: range) -> Any:
     return store["statistic"](store["surrogates"].rows(numbers))
-
-
-def _design(columns: Sequence[Any], z: Block, options: Options) -> Design:
-    return Design(columns, cells(z.labels) if z.labels else None, 1 + options.theiler)

@@ -25,6 +25,13 @@ class Levels(NamedTuple):
         """For each row, the number of rows in its level, itself included."""
         return np.bincount(self.codes)[self.codes]
 
+    def indicators(self, most: int, rows: Integers | slice = slice(None)) -> Floats:
+        """One-hot rows for the most common levels; of two levels, for one."""
+        common = np.argsort(-np.bincount(self.codes), kind="stable")[
+            : 1 if self.size == 2 else most
+        ]
+        return (self.codes[rows] == common[:, None]).astype(np.float64)
+
     def axis(self, stream: int) -> Columns:
         """The levels laid out for a search. Variables must differ in their `stream` of noise."""
         return sort_column(self.codes * LEVEL_GAP + _noise(len(self.codes), stream))

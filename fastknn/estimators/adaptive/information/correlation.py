@@ -4,20 +4,16 @@ Continuous columns go by the maps of the default entropy, so that the two measur
 join them by the chain rule: each adds its information with all the columns before it.
 """
 
-import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from fastknn.estimators.adaptive.degenerate import DependentColumns
-from fastknn.estimators.adaptive.entropy import auto_entropy
 from fastknn.estimators.adaptive.information.default import default_information
-from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, Column, Variable
+from fastknn.estimators.adaptive.information.dependence import dependence
+from fastknn.estimators.adaptive.information.reading import Column, Variable
 from fastknn.estimators.classical.counts import counted_entropy
 from fastknn.estimators.classical.result import Information, total
 from fastknn.estimators.classical.strata import Levels, combine, mostly_alone
 from fastknn.jit.compiling import Floats
-from fastknn.numerics.columns import Columns, stack
+from fastknn.numerics.averaging import mean_of
 
 _WELL_COUNTED = 0.1  # nats of correction for unseen cells
 
@@ -27,16 +23,17 @@ def default_total_correlation(columns: Variable, k: int, theiler: int) -> Inform
     ordered = sorted(columns, key=Column.content)
     levels = [c.levels for c in ordered if c.levels]
     is_table = len(levels) == len(ordered) and not mostly_alone(combine(levels).sizes())
-    numbers = [c for c in ordered if c.scored and not (c.levels and c.levels.size <= FEW_LEVELS)]
+    numbers = [c for c in ordered if not c.label]
     if is_table or theiler or len(numbers) < 3:
         numbers = ordered[:1]
-    parts = [_by_maps([c.axis for c in numbers], k)] if len(numbers) > 1 else []
+    parts = [dependence([c.axis for c in numbers], k)] if len(numbers) > 1 else []
     before = list(numbers)
     for column in ordered:
         if not any(column is number for number in numbers):
             parts.append(default_information([column], before, [], k, theiler))
             before = [*before, column]
-    return total(parts)
+    # What each step might have overlooked does not add up over steps that show nothing.
+    return total([p._replace(bias=min(p.bias, max(mean_of(p.local), 0))) for p in parts])
 
 
 def shannon_entropy(columns: Sequence[Levels], k: int) -> tuple[Floats, float]:
@@ -51,20 +48,3 @@ def shannon_entropy(columns: Sequence[Levels], k: int) -> tuple[Floats, float]:
     shared = default_total_correlation([Column(c.axis(0), None, c) for c in varying], k, 0)
     each, biases = zip(*map(counted_entropy, varying), strict=True)
     return sum(each) - shared.local, sum(biases) + shared.bias
-
-
-def _by_maps(axes: Sequence[Columns], k: int) -> Information:
-    values, _, _, period, _ = stack([axes], [])
-    d, n = values.shape
-
-    def entropies(part: slice) -> Floats:
-        open_ends = np.full(d, math.inf)[part]
-        return auto_entropy(
-            values[part].T, k, -open_ends, open_ends, period[part], detect_ties=False
-        ).local
-
-    try:
-        joint = entropies(slice(d))
-    except DependentColumns:
-        return Information(np.full(n, np.inf))
-    return Information(sum(entropies(slice(j, j + 1)) for j in range(d)) - joint)

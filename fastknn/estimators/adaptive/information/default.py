@@ -1,25 +1,32 @@
-"""The default mutual information: count what is discrete, and fit and search the rest."""
+"""The default mutual information: the highest of a few estimates, each of which errs downward.
+
+A few columns are estimated as they are. Many are first reduced to those that matter, or to
+combinations of them. Where that leaves dependence unresolved, the learned map is tried too.
+"""
 
 import math
 
-from fastknn.estimators.adaptive.information.fitted import fitted_information
-from fastknn.estimators.adaptive.information.reading import (
-    FEW_LEVELS,
-    Block,
-    Variable,
-    merge_indicators,
-    read_blocks,
+from fastknn.estimators.adaptive.information.dependence import dependence
+from fastknn.estimators.adaptive.information.fitted import LARGE_BIAS, Search
+from fastknn.estimators.adaptive.information.learned import (
+    ROWS_PER_COLUMN,
+    learned_information,
 )
-from fastknn.estimators.classical.counts import best_part, count_information
-from fastknn.estimators.classical.ksg import first_ksg
-from fastknn.estimators.classical.result import Information
-from fastknn.estimators.classical.strata import cell_sizes, mostly_above, mostly_alone
+from fastknn.estimators.adaptive.information.narrow import narrow_information
+from fastknn.estimators.adaptive.information.reading import (
+    Variable,
+    Variables,
+    merge_indicators,
+)
+from fastknn.estimators.adaptive.information.reduction import Reduction
+from fastknn.estimators.classical.counts import counted_entropy
+from fastknn.estimators.classical.result import Information, total
+from fastknn.estimators.classical.strata import combine
 from fastknn.numerics.averaging import mean_of
-from fastknn.numerics.columns import stack
 
-_CLEAR = 3.0  # over √n: a difference between two estimates that is hardly noise
-_LEAST_CELL = 3  # rows, on average: resampling alone puts a row in a cell of two
-_FAR = 1.0  # nats
+# Columns in all: never reduced; still of use to a neighbour search; and still quick to fit.
+_NARROW, _SEARCHABLE, _WIDEST = 4, 8, 40
+_SMALL_BIAS, _PLAINLY_SEEN = 0.05, 0.5  # nats
 
 
 def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: int) -> Information:
@@ -27,62 +34,87 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     x, y, z = map(merge_indicators, (x, y, z))
     # An order that follows from the content makes the result symmetric to the bit.
     x, y = sorted((x, y), key=lambda side: (len(side), [column.content() for column in side]))
-    return _counted_or_searched(x, y, z, k, theiler)
+    whole, search = Variables(x, y, z), Search(k, theiler)
+    if whole.width <= _NARROW:
+        return _estimate(whole, search)
+    best = _estimate(whole, search) if whole.width <= _SEARCHABLE else None
+    if best and not z and best.bias < _SMALL_BIAS / 2 and mean_of(best.local) > _PLAINLY_SEEN:
+        return best
+
+    reduction = Reduction(x, y, z, 1 + theiler)
+    selected = reduction.selected()
+    canonical = reduction.canonical(selected.z)
+    parts = [canonical] if canonical else []
+    is_new = not best or (reduction.found and selected.width < whole.width)
+    if is_new and (selected.width <= _WIDEST or not canonical):
+        parts.insert(0, selected)
+    part = whole if best else parts.pop(0)
+    best = best or _estimate(part, search)
+    for other in parts:
+        if _exceeds(result := _estimate(other, search), best):
+            part, best = other, result
+
+    # Among many columns, neighbours would not even notice what a curved fit has left.
+    if is_hidden := reduction.is_curved and _SEARCHABLE < selected.width <= _WIDEST:
+        part = selected
+    n, value = len(best.local), mean_of(best.local)
+    room = min(map(_ceiling, (x, y))) - value
+    if (
+        room > _SMALL_BIAS
+        and part.width >= _NARROW
+        and n >= ROWS_PER_COLUMN * part.width
+        and not theiler
+    ):
+        best = _learned(part, whole, search, best, is_hidden)
+    # What may have stayed below the noise: of the selection, and of a search after a curved fit.
+    unnoticed = reduction.threshold * (part is not whole)
+    if reduction.is_curved:
+        unnoticed += min(search.blur(3 / math.sqrt(n), part.width, n), value / 4)
+    return best._replace(bias=min(max(best.bias, unnoticed), max(room, 0)))
 
 
-def _counted_or_searched(
-    x: Variable, y: Variable, z: Variable, k: int, theiler: int
+def _ceiling(variable: Variable) -> float:
+    """Labels cannot share more than their entropy."""
+    labels = [column.label for column in variable if column.label]
+    return (
+        mean_of(counted_entropy(combine(labels))[0]) if len(labels) == len(variable) else math.inf
+    )
+
+
+def _learned(
+    part: Variables, whole: Variables, search: Search, best: Information, is_hidden: bool
 ) -> Information:
-    first, second, strata = ([c.levels for c in columns if c.levels] for columns in (x, y, z))
-    # Counting cannot keep rows that are close in time apart, so it then needs well-filled cells.
-    if theiler or not first or not second or len(strata) < len(z):
-        return _searched(x, y, z, k, theiler)
-    is_discrete = len(first + second) == len(x) + len(y)
-    count = count_information(first, second, strata) if is_discrete else None
-    if count and count.is_resolved:
-        return count.information()
-
-    best = _searched(x, y, z, k, theiler)
-    margin = _CLEAR / math.sqrt(len(best.local))
-    if count and (lead := mean_of(count.local) - mean_of(best.local)) > margin:
-        if cell_sizes(first + second + strata).mean() > _LEAST_CELL:
-            best = count.information()
-        elif lead > _FAR / 2:
-            best = best._replace(lower_bound=True, bias=lead)
-    part = best_part(first, second, strata)
-    if part is not None and mean_of(part) > mean_of(best.local) + margin:
-        return Information(part)
+    """Try the learned map on what the best estimate so far has not resolved."""
+    if best.bias <= _SMALL_BIAS and not is_hidden or math.isinf(mean_of(best.local)):
+        return best
+    if learned := learned_information(part, whole, search):
+        # Given Z, a fit may also be too high, though by no more than its bias.
+        drop = mean_of(best.local) - mean_of(learned.local)
+        is_closer = part.z and drop / 2 < best.bias > learned.bias and not best.lower_bound
+        # And the network may stall on an exact function, so it cannot lift the fit's doubt.
+        is_bound = learned.lower_bound or bool(part.z and best.lower_bound)
+        if is_closer or _exceeds(learned, best):
+            best = learned._replace(lower_bound=is_bound)
+        elif is_bound and best.bias > _SMALL_BIAS:
+            best = best._replace(lower_bound=True)
+    # Independent columns tell at least the sum of what each tells. Of their maximum, say, that is
+    # more than any smooth map finds.
+    one, many = sorted(part[:2], key=len)
+    if is_hidden and not part.z and len(one) == 1:
+        each = total([_estimate(Variables(one, [column], []), search) for column in many])
+        lead = mean_of(each.local) - mean_of(best.local)
+        shared = (
+            dependence([column.axis for column in many], search.k) if lead > LARGE_BIAS else None
+        )
+        if shared and mean_of(shared.local) < _SMALL_BIAS:
+            return Information(each.local, True, each.bias + lead)
     return best
 
 
-def _searched(x: Variable, y: Variable, z: Variable, k: int, theiler: int) -> Information:
-    read = read_blocks([x, y, z], k, 2, math.inf)
-    result = _estimate(read, k, theiler)
-    if any(c.scored and c.levels and c.levels.size > FEW_LEVELS for c in (*x, *y)):
-        # Many levels may be codes or a rounded measurement. The wrong reading sees less.
-        ordered = read_blocks([x, y, z], k, 2, FEW_LEVELS)
-        if [len(b.continuous) for b in ordered] == [len(b.continuous) for b in read]:
-            return result
-        other = _estimate(ordered, k, theiler)
-        if mean_of(other.local) > mean_of(result.local) + 1 / math.sqrt(len(result.local)):
-            return other
-    return result
+def _exceeds(one: Information, other: Information) -> bool:
+    return mean_of(one.local) > mean_of(other.local) + 1 / math.sqrt(len(one.local))
 
 
-def _estimate(blocks: list[Block], k: int, theiler: int) -> Information:
-    x, y, z = blocks
-    if not (labels := x.labels + y.labels + z.labels):
-        return fitted_information(x, y, z, k, theiler)
-    if not any(block.continuous for block in blocks):
-        count = count_information(x.labels, y.labels, z.labels)
-        if not theiler or count.is_resolved:
-            return count.information()
-        columns = stack([x.strata, y.strata], z.strata)
-        return count.information()._replace(local=first_ksg(columns, k, theiler).local)
-    sizes = cell_sizes(labels)
-    while k > 1 and not mostly_above(sizes, k):
-        k -= 1
-    result = fitted_information(x, y, z, k, theiler)
-    # Rows alone in their cells add nothing, which is no loss if the others show no dependence.
-    is_low = not mostly_above(sizes, k) and mean_of(result.local) > _CLEAR / math.sqrt(len(sizes))
-    return result._replace(lower_bound=result.lower_bound or is_low or mostly_alone(sizes))
+def _estimate(part: Variables, search: Search) -> Information:
+    result = narrow_information(part.x, part.y, part.z, search)
+    return result._replace(local=result.local - part.overfit) if part.overfit else result

@@ -8,8 +8,7 @@ E the same for Y when X is a predictor too,
 
 The Jacobian carries most of a strong dependence. The two entropies are of near-normal samples in
 equally many dimensions, so their errors cancel. KSG is left with little, and there it is unbiased.
-A fit can also smear what was sharp, such as clusters, so plain KSG gets a say when it might know
-better.
+A fit can also smear what was sharp, such as clusters, so plain KSG is tried too.
 """
 
 import math
@@ -18,41 +17,62 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.estimators.adaptive.information.dependence import conditional_dependence
 from fastknn.estimators.adaptive.information.reading import Block
-from fastknn.estimators.adaptive.information.regression import Design
+from fastknn.estimators.adaptive.information.regression import Design, subsample
 from fastknn.estimators.adaptive.information.residuals import Residual, residuals
-from fastknn.estimators.classical.ksg import Counted, first_ksg
-from fastknn.estimators.classical.result import Information, is_saturated
-from fastknn.estimators.classical.strata import LEVEL_GAP, Levels, cells
+from fastknn.estimators.classical.ksg import first_ksg
+from fastknn.estimators.classical.result import Information, nears_ceiling
+from fastknn.estimators.classical.strata import LEVEL_GAP, Levels, cell_sizes, cells, mostly_above
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.averaging import mean_of
-from fastknn.numerics.columns import Columns, stack
+from fastknn.numerics.columns import Columns, sort_columns, stack
 from fastknn.search.index import OPEN, radii_of
 from fastknn.search.metric import LARGEST, Metric
 
 _LEAST_GAIN = 0.02  # nats, below which the two entropies would add only noise
 _NOTICEABLE = 1.5  # over √n: about two standard deviations of KSG on independent data
-_SIZABLE = 0.1  # nats: with less than this left to neighbours, their limits do not matter
+_SIZABLE = 0.2  # nats: with less than this left to neighbours, a second search shows only noise
 _WIDER = 4
+LARGE_BIAS = 0.25  # nats, from which a result is called a lower bound
 
 
-class _Search(NamedTuple):
+class Search(NamedTuple):
     k: int
     theiler: int
-    regular: bool
+    regular: bool = False  # the rows are those of a space-filling design
 
     def can_widen(self, n: int) -> bool:
-        return n > 2 * (_WIDER * self.k + self.theiler)
+        return n > 2 * _WIDER * (self.k + self.theiler)
 
-    def ksg(self, axes: Columns) -> Counted:
-        near = first_ksg(axes, self.k, self.theiler)
-        if not self.regular or not self.can_widen(len(near.local)):
+    def ksg(self, columns: Columns) -> Floats:
+        near = first_ksg(columns, self.k, self.theiler).local
+        if not self.regular or not self.can_widen(len(near)):
             return near
         # Rows of a design avoid each other, which lowers KSG by some c/k. Two values of k cancel
         # that, but they magnify the usual bias, which is downward too: so the higher is better.
-        far = first_ksg(axes, _WIDER * self.k, self.theiler)
-        local = (_WIDER * far.local - near.local) / (_WIDER - 1)
-        return near._replace(local=local) if mean_of(local) > mean_of(near.local) else near
+        far = first_ksg(columns, _WIDER * self.k, self.theiler).local
+        return max(near, (_WIDER * far - near) / (_WIDER - 1), key=mean_of)
+
+    def on_fewer_rows(self, columns: Columns) -> float:
+        n = columns.values.shape[1]
+        fewer = sort_columns(columns.values.take(subsample(n, n // _WIDER), axis=1), columns.period)
+        search = self._replace(theiler=self.theiler // _WIDER)
+        return mean_of(search.ksg(fewer._replace(edges=columns.edges)))
+
+    def blur(self, value: float, d: int, n: int) -> float:
+        """What KSG typically misses where it shows this much smooth dependence in d columns."""
+        excess = max(value - _NOTICEABLE / math.sqrt(n) / 2, 0)
+        return float(1.6 * d * (self.k / n) ** (2 / d) * excess)
+
+    def extrapolate(self, columns: Columns, value: float, d: int) -> float:
+        """What endless rows would add to KSG, if its error falls as the squared radius does."""
+        n = columns.values.shape[1]
+        if value < _SIZABLE or not self.can_widen(n):
+            return 0.0
+        rise = value - self.on_fewer_rows(columns)
+        excess = max(abs(rise) - _NOTICEABLE / math.sqrt(n), 0)
+        return math.copysign(2 * excess / (_WIDER ** (2 / max(d, 2)) - 1), rise)
 
     def log_volumes(self, columns: Sequence[Residual], labels: Sequence[Levels]) -> Floats:
         """Local entropies, up to a constant that depends on the shape of the sample alone."""
@@ -87,10 +107,10 @@ class _Across(NamedTuple):
     unfitted: float  # how much of the gain was structure that the target's own fit had missed
 
 
-def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> Information:
+def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Information:
     columns = z.continuous + x.continuous + y.continuous
-    n, search = len(columns[0].ranks), _Search(k, theiler, any(c.regular for c in columns))
-    design = Design(columns, cells(z.labels) if z.labels else None, 1 + theiler)
+    n, search = len(columns[0].ranks), search._replace(regular=any(c.regular for c in columns))
+    design = Design(columns, cells(z.labels) if z.labels else None, 1 + search.theiler)
     x_from, y_from = len(z.continuous), len(z.continuous) + len(x.continuous)
     given = _Side.of(z, design, range(x_from), [])
     sides = [
@@ -103,56 +123,55 @@ def fitted_information(x: Block, y: Block, z: Block, k: int, theiler: int) -> In
     if across.gain == np.inf:
         return Information(np.full(n, np.inf))
     blocks = [s.axes(across.left if s is across.target else s.left) for s in sides]
-    rest = search.ksg(stack(blocks, given.axes(given.left)))
-    local, at_limit = across.local + rest.local, any(c.at_limit for c in across.left)
+    searched = stack(blocks, given.axes(given.left))
+    seen = mean_of(rest := search.ksg(searched))
+    local, bias = across.local + rest, search.blur(seen, len(columns), n)
 
-    own, value = given.left + sides[0].left + sides[1].left, mean_of(local)
-    noticeable, is_conditional = _NOTICEABLE / math.sqrt(n), bool(z.continuous or z.labels)
     # Fitted values err downward when the fit smears a sharp structure. Plain KSG does too, and so
     # the higher is better; but given z, it may as well err upward.
-    smeared = across.unfitted > 2 * noticeable if is_conditional else len(columns) > 2
-    has_rest = mean_of(rest.local) > noticeable
-    may_be_low = has_rest or (smeared and value > noticeable)
-    # They err upward when one side mends what a curved fit had missed inside the other.
-    strained = across.unfitted > noticeable or any(column.curved for column in own)
-    may_be_high = strained and value > noticeable
-    if not may_be_low and not may_be_high:
-        return Information(local, at_limit)
-
-    axes = stack([x.axes(), y.axes()], z.axes())
-    plain = search.ksg(axes)
-    plain_value = mean_of(plain.local)
-    if sides[0].at and sides[1].at and mean_of(rest.local) > _SIZABLE:
-        at_limit |= is_saturated(plain, axes, k, theiler)
-    # If the fit left nothing, a slight lead is noise, and taking it would be a bias.
-    use_plain = may_be_low and plain_value > value + (0 if has_rest else noticeable)
-    if may_be_high and plain_value < value:
-        # Plain KSG has it right if it bounds the joint entropy more tightly...
-        log_jacobian = sum(mean_of(c.log_slopes) for c in columns) - mean_of(_log_shrink(own, n))
-        log_ratio = len(own) * mean_of(np.log(plain.radii / rest.radii))
-        use_plain = log_ratio < log_jacobian - across.gain
-        # ...or if it sees much of the dependence, and just as much from farther away.
-        if not use_plain and plain_value > value / 3 and search.can_widen(n):
-            far = first_ksg(axes, _WIDER * k, theiler)
-            use_plain = abs(plain_value - mean_of(far.local)) < noticeable / 2
-    return Information(plain.local if use_plain else local, at_limit)
+    value, noticeable = mean_of(local), _NOTICEABLE / math.sqrt(n)
+    smeared = across.unfitted > 2 * noticeable if z.axes() else len(columns) > 2
+    at_limit = any(column.at_limit for column in across.left)
+    if seen > noticeable or (smeared and value > noticeable):
+        unmapped = stack([x.axes(), y.axes()], z.axes())
+        plain = search.ksg(unmapped)
+        if sides[0].at and sides[1].at and seen > _SIZABLE / 2:
+            at_limit |= nears_ceiling(mean_of(plain), n, search.k)
+        # If the fit left nothing, a slight lead is noise, and taking it would be a bias.
+        if mean_of(plain) > value + (0 if seen > noticeable else noticeable):
+            searched, local, seen, bias = unmapped, plain, mean_of(plain), 0.0
+    labels = x.labels + y.labels + z.labels
+    is_thin = labels and not mostly_above(cell_sizes(labels), 2 * _WIDER * search.k)
+    missed = 0.0 if is_thin else search.extrapolate(searched, seen, len(columns))
+    if len(given.at) > 2 and across.gain > LARGE_BIAS and search.can_widen(n):
+        # Given so many columns, KSG is nearly blind. But more is left if E is at all predictable.
+        target, other = blocks if across.target is sides[0] else blocks[::-1]
+        predictable = search.on_fewer_rows(stack([target, other + given.axes(given.left)], []))
+        bias = max(bias, search.blur(predictable, len(columns), n // _WIDER))
+    at_limit |= max(bias, missed) > LARGE_BIAS
+    # What the own fits missed of z, in both variables, passes for information.
+    confounded = min(across.unfitted, mean_of(local) - noticeable) if given.at else 0.0
+    return Information(local, at_limit, max(bias, abs(missed), confounded))
 
 
-def _fit_across(design: Design, sides: list[_Side], given: _Side, search: _Search) -> _Across:
+def _fit_across(design: Design, sides: list[_Side], given: _Side, search: Search) -> _Across:
     """Fit one side on the other, whichever way gains more."""
     n, lead = len(design.columns[0].ranks), -np.inf
     best = nothing = _Across(None, [], 0.0, np.zeros(n), 0.0)
+    noticeable = _NOTICEABLE / math.sqrt(n)
     for side, other in (sides, sides[::-1]):
         if side.at and other.at:
-            left = list(residuals(design, side.at, given.at + other.at).values())
-            if len(left) < len(side.at):
+            fits = residuals(design, side.at, given.at + other.at).values()
+            if len(fits) < len(side.at):
                 return nothing._replace(gain=np.inf)
-            if any(column.changed for column in left):
-                local = _log_shrink(left, n) - _log_shrink(side.left, n)
-                # The entropies of a wider target are noisier, so it has to gain clearly more.
-                gain, handicap = mean_of(local), len(left) * _NOTICEABLE / math.sqrt(n) / 2
-                if gain > _LEAST_GAIN and gain - handicap > lead:
-                    best, lead = _Across(side, left, gain, local, 0.0), gain - handicap
+            # A fit that takes nothing from the other side can gain only by chance.
+            pairs = zip(fits, side.left, strict=True)
+            left = [new if new.predictors & {*other.at} else own for new, own in pairs]
+            local = _log_shrink(left, n) - _log_shrink(side.left, n)
+            # The entropies of a wider target are noisier, so it has to gain clearly more.
+            gain, penalty = mean_of(local), len(left) * noticeable / 2
+            if gain > _LEAST_GAIN and gain - penalty > lead:
+                best, lead = _Across(side, left, gain, local, 0.0), gain - penalty
     if best.target is None:
         return nothing
     labels = best.target.block.labels + given.block.labels
@@ -161,7 +180,31 @@ def _fit_across(design: Design, sides: list[_Side], given: _Side, search: _Searc
     unfitted = -mean_of(change)
     if unfitted > best.gain / 2:  # then neighbours have probably seen only part of it
         return nothing._replace(unfitted=unfitted)
+    if not labels and (unfitted > noticeable or not given.at):
+        by_maps = _missed_by_own_fit(design, best.target, best.left, given, search.k)
+        # The errors of the maps do not cancel, so they count only as their lead becomes sizable.
+        trust = min(2 * (mean_of(by_maps) - unfitted) / _SIZABLE - 1, 1)
+        if trust > 0:
+            change -= trust * (change + by_maps)
+            unfitted = -mean_of(change)
     return best._replace(local=best.local + change, unfitted=unfitted)
+
+
+def _missed_by_own_fit(
+    design: Design, target: _Side, left: list[Residual], given: _Side, k: int
+) -> Floats:
+    """H(E | Z') − H(Y' | Z') by the maps of the default entropy, which see more than neighbours.
+
+    In clusters, say, X tells of a column of Y what the other columns of Y would have told too.
+    """
+    n = len(design.columns[0].ranks)
+    removed = _log_shrink(target.left, n)
+    y, z = ([design.columns[j].axis for j in side.at] for side in (target, given))
+    if not z and mean_of(removed) < _SIZABLE:
+        return np.zeros(n)
+    if mean_of(missed := conditional_dependence(y, z, k) - removed) > _NOTICEABLE / math.sqrt(n):
+        missed -= conditional_dependence(target.axes(left), given.axes(given.left), k)
+    return missed if np.isfinite(mean_of(missed)) else np.zeros(n)
 
 
 def _log_shrink(columns: Iterable[Residual], n: int) -> Floats:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.estimators.adaptive.information.scores import Scored
+from fastknn.estimators.adaptive.information.scores import Scored, score_column
 from fastknn.estimators.classical.strata import Levels, combine, mostly_above, mostly_alone
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.numerics.columns import Columns, Shuffle
+from fastknn.numerics.columns import Columns, Shuffle, sort_column
 
 FEW_LEVELS = 9
 _BEYOND_CHANCE = 4  # standard deviations
@@ -27,6 +27,12 @@ class Column(NamedTuple):
     def varies(self) -> bool:
         return bool(self.axis.ordered[0] < self.axis.ordered[-1])
 
+    @property
+    def label(self) -> Levels | None:
+        """Its levels, if it is text or has only a few."""
+        is_label = self.levels and (not self.scored or self.levels.size <= FEW_LEVELS)
+        return self.levels if is_label else None
+
     def content(self) -> tuple[bytes, bytes]:
         """A sorting key that depends neither on the column's position nor on its units."""
         codes = self.levels.codes.tobytes() if self.levels else b""
@@ -41,6 +47,17 @@ class Column(NamedTuple):
 Variable = Sequence[Column]
 
 
+class Variables(NamedTuple):
+    x: Variable
+    y: Variable
+    z: Variable
+    overfit: float = 0.0  # nats by which choosing them on these rows raises their information
+
+    @property
+    def width(self) -> int:
+        return len(self.x) + len(self.y) + len(self.z)
+
+
 class Block(NamedTuple):
     """A variable as it is read."""
 
@@ -51,6 +68,12 @@ class Block(NamedTuple):
     def axes(self, replaced: Sequence[Columns] | None = None) -> list[Columns]:
         own = [column.axis for column in self.continuous] if replaced is None else replaced
         return [*own, *self.strata]
+
+
+def numeric_column(values: Floats) -> Column:
+    """From values without ties."""
+    scored = score_column(sort_column(values))
+    return Column(scored.axis, scored)
 
 
 def merge_indicators(columns: Variable) -> Variable:

@@ -31,12 +31,6 @@ class Fit(NamedTuple):
     terms: int
     variance: float  # of the target
     unexplained: float  # share of that variance
-    curved_factor: float  # the factor in that share which is due to terms that are not linear
-
-    @property
-    def is_curved(self) -> bool:
-        """Whether it explains a fair share, and needs more than linear terms for that."""
-        return self.unexplained < 0.75 and self.curved_factor < 0.97
 
 
 class Design:
@@ -50,7 +44,7 @@ class Design:
         self.columns, self.strata, self._redundancy = columns, strata, redundancy
         n = len(columns[0].ranks)
         size = min(n, _ROWS_PER_COLUMN * len(columns), _MOST_ROWS)
-        self.rows = _subsample(n, size)
+        self.rows = subsample(n, size) if size < n else slice(None)
         self._leftovers: dict[int, Floats] = {}
         self._terms = np.empty((len(columns), _TERMS, size))
         self._norms = np.empty((len(columns), _TERMS))
@@ -72,8 +66,8 @@ class Design:
         # A useless term gains half a χ²(1) in log likelihood: all stay below this 19 times in 20.
         # In a small sample it gains more, and a false term does more harm.
         price = (math.log(weights.size + 1) + 2) * (1 + 20 / len(target)) * self._redundancy
-        terms, *left = _select(self._terms, self._norms, predictors, residual[0], price, weights)
-        return Fit(weights, terms, norm[0] / len(target), *left)
+        terms, left = _select(self._terms, self._norms, predictors, residual[0], price, weights)
+        return Fit(weights, terms, norm[0] / len(target), left)
 
     def predict(self, fit: Fit, predictors: Integers) -> Floats:
         """The fitted values on all rows, up to a constant in each stratum."""
@@ -97,10 +91,8 @@ def stratum_means(values: Floats, strata: Integers) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _subsample(n: int, size: int) -> Integers | slice:
+def subsample(n: int, size: int) -> Integers:
     """Golden-ratio steps, since a plain stride would take one slab of a grid or a Sobol design."""
-    if n == size:
-        return slice(None)
     step = next(s for s in range(int(n * (5**0.5 - 1) / 2), n) if math.gcd(s, n) == 1)
     return np.sort(np.arange(size) * step % n)
 
@@ -154,10 +146,10 @@ def _select(
     residual: Floats,
     price: float,
     weights: Floats,
-) -> tuple[int, float, float]:
+) -> tuple[int, float]:
     """Forward selection by Gram–Schmidt: add the best term while it gains more than its price.
 
-    Fills `weights`, and gives `Fit`'s `terms`, `unexplained` and `curved_factor`.
+    Fills `weights`, and gives `Fit`'s `terms` and `unexplained`.
     """
     rows, candidates = len(residual), weights.size
     most = min(candidates, rows // _ROWS_PER_TERM, _MOST_TERMS)
@@ -169,7 +161,7 @@ def _select(
         products[c] = dot(terms[predictors[c // _TERMS], c % _TERMS], residual)
         lengths[c] = norms[predictors[c // _TERMS], c % _TERMS]
     left = whole = dot(residual, residual)
-    count, curved_factor = 0, 1.0
+    count = 0
     while count < most and left > EXACT * whole:
         best, most_explained = -1, left * (1 - math.exp(-2 * price / rows))
         for c in range(candidates):
@@ -186,9 +178,7 @@ def _select(
             add_multiple(direction, -overlaps[earlier, best] * unit, basis[earlier])
         chosen[count], amounts[count] = best, dot(direction, residual) / dot(direction, direction)
         add_multiple(residual, -amounts[count], direction)
-        before, left = left, dot(residual, residual)
-        if _SQUARE <= best % _TERMS < _LEFTOVER:
-            curved_factor *= left / before
+        left = dot(residual, residual)
         for c in range(candidates):
             overlap = dot(terms[predictors[c // _TERMS], c % _TERMS], direction)
             overlaps[count, c] = overlap
@@ -201,4 +191,4 @@ def _select(
             amounts[step] -= overlaps[step, chosen[later]] * amounts[later]
         amounts[step] /= overlaps[step, chosen[step]]
         weights[chosen[step] // _TERMS, chosen[step] % _TERMS] = amounts[step]
-    return count, left / whole, curved_factor
+    return count, left / whole

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.estimators.adaptive.information.reading import Block
 from fastknn.estimators.adaptive.information.regression import EXACT, Design, Fit, stratum_means
-from fastknn.estimators.adaptive.information.scores import normal_scores, rounding_noise
+from fastknn.estimators.adaptive.information.scores import Scored, normal_scores, rounding_noise
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.columns import Columns
 from fastknn.search.sorting import sort_with_order
@@ -25,9 +26,40 @@ _OFFSET, _RESPONSE = 0.2, 0.77
 class Residual(NamedTuple):
     axis: Columns  # in normal scores
     log_shrink: Floats | float  # log d(the column's own score)/d(this score)
-    changed: bool
-    curved: bool = False  # its mean was no linear function of the predictors
+    predictors: frozenset[int] = frozenset()  # the columns that the fit uses
     at_limit: bool = False  # the fit is as fine as the ranks, or as rounding
+
+
+def unexplained(blocks: Sequence[Block], theiler: int) -> list[dict[int, Columns]]:
+    """For each block, the normal scores of what the last block leaves of its continuous columns.
+
+    They are keyed by position, since a column that the others determine is left out.
+    """
+    order = [blocks[-1], *blocks[:-1]]
+    design = _design(
+        [column for block in order for column in block.continuous], blocks[-1], theiler
+    )
+    results: list[dict[int, Columns]] = []
+    start = 0
+    for block in order:
+        own = range(start, start + len(block.continuous))
+        left = residuals(design, own, list(results[0]) if results else [], remember=True)
+        results.append({at - start: residual.axis for at, residual in left.items()})
+        start = own.stop
+    return [*results[1:], results[0]]
+
+
+def trend(values: Floats, z: Block, theiler: int) -> Floats:
+    """A smooth fit of the values on Z, up to a constant."""
+    fitted = np.zeros(len(values))
+    if z.continuous:
+        design, predictors = _design(z.continuous, z, theiler), np.arange(len(z.continuous))
+        fitted = design.predict(design.fit(values[design.rows], predictors), predictors)
+    return fitted + stratum_means(values - fitted, z.labels[0].codes) if z.labels else fitted
+
+
+def _design(columns: Sequence[Scored], z: Block, theiler: int) -> Design:
+    return Design(columns, z.labels[0].codes if z.labels else None, 1 + theiler)
 
 
 def residuals(
@@ -42,7 +74,7 @@ def residuals(
         result = _residual(design, column, np.array([*given, *results], np.int64))
         if result is not None:
             results[column] = result
-            if remember and result.changed:
+            if remember and result.axis is not design.columns[column].score_axis:
                 design.add_leftover(column, result.axis.values)
     return results
 
@@ -51,7 +83,7 @@ def _residual(design: Design, index: int, predictors: Integers) -> Residual | No
     column = design.columns[index]
     n, stratified = len(column.ranks), design.strata is not None
     if not len(predictors) and not stratified:
-        return Residual(column.score_axis, 0.0, False)
+        return Residual(column.score_axis, 0.0)
 
     # A relation may be simple in the values, as a sum is, or only in their ranks.
     on_scores = design.fit(column.dithered[design.rows], predictors)
@@ -65,6 +97,7 @@ def _residual(design: Design, index: int, predictors: Integers) -> Residual | No
     fit, left = (on_values, column.axis.values) if use_values else (on_scores, column.dithered)
     log_shrink: Floats | float = column.log_slopes if use_values else 0.0
     terms = fit.terms if _helps(fit) else 0
+    used = predictors[fit.weights.any(axis=1)].tolist() if terms else []
     if terms:
         left = left - design.predict(fit, predictors)
     if use_values:  # the difference of two rounded columns is a comb, even if neither has ties
@@ -82,18 +115,19 @@ def _residual(design: Design, index: int, predictors: Integers) -> Residual | No
             log_spread = design.predict(spread, predictors) / _RESPONSE
             left, log_shrink = (left - center) * np.exp(-log_spread), log_shrink - log_spread
             terms += spread.terms
+            used += predictors[spread.weights.any(axis=1)].tolist()
 
     if not terms and not stratified:
-        return Residual(column.score_axis, 0.0, False)
+        return Residual(column.score_axis, 0.0)
     axis, _, log_slopes = normal_scores(*sort_with_order(left))
     log_shrink = log_shrink - log_slopes - terms / (2 * n)  # each term also fits this much noise
     limit = math.log(n) - 2
     if use_values:
         limit = math.log(2 / max(column.step, _FINEST_STEP))
     if not stratified and log_shrink.sum() < 0:  # as when least squares has followed an outlier
-        return Residual(column.score_axis, 0.0, False)
+        return Residual(column.score_axis, 0.0)
     at_limit = log_shrink.sum() / n > limit
-    return Residual(axis, log_shrink, True, fit.is_curved, at_limit)
+    return Residual(axis, log_shrink, frozenset(used), at_limit)
 
 
 def _helps(fit: Fit) -> bool:

@@ -8,8 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastknn.jit.compiling import Floats, Integers, kernel
-from fastknn.jit.scalars import log
+from fastknn.jit.scalars import unsigned
 from fastknn.numerics.columns import Columns, Shuffle
+from fastknn.numerics.scores import normal_surprise, score_table
+from fastknn.numerics.spacings import spacing_entropy
 
 # Of two gaps between independent draws, the shorter averages this share of the longer.
 _RANDOM_GAP_RATIO = 2 * math.log(2) - 1
@@ -49,7 +51,7 @@ def score_column(column: Columns, step: float = 0.0) -> Scored:
     score_axis, ranks, log_slopes = normal_scores(standard, order)
     axis = Columns(standard.take(ranks), standard, order, period / scale)
     regular = gap_ratio > _RANDOM_GAP_RATIO + max(0.05, 1.2 / math.sqrt(n))
-    dithered, step = _quantiles(n)[1].take(ranks), max(step / scale, least_gap)
+    dithered, step = _dither(n)[0].take(ranks), max(step / scale, least_gap)
     return Scored(axis, score_axis, ranks, dithered, log_slopes, step, regular)
 
 
@@ -67,21 +69,21 @@ def normal_scores(ordered: Floats, order: Integers) -> tuple[Columns, Integers, 
     ranks, scores, log_slopes = np.empty(n, np.int32), np.empty(n), np.empty(n)
     # Columns on one grid would tie in their distances, so each gets a faint stretch of its own.
     stretch = 1e-7 * (ordered[n // 2] - ordered[0]) / (ordered[-1] - ordered[0])
-    quantiles = _quantiles(n)[0] * (1 + stretch)
+    quantiles = score_table(n) * (1 + stretch)
     _fill_scores(ordered, order, quantiles, ranks, scores, log_slopes)
     return Columns(scores, quantiles, order), ranks, log_slopes
 
 
 def rounding_noise(column: Scored) -> Floats:
     """Uniform noise, one step wide."""
-    return column.step * _quantiles(len(column.ranks))[2].take(column.ranks)
+    return column.step * _dither(len(column.ranks))[1].take(column.ranks)
 
 
 @lru_cache(maxsize=2)
-def _quantiles(n: int) -> tuple[Floats, Floats, Floats]:
-    """Normal quantiles at the middle of each rank, at a random place in it, and those places."""
+def _dither(n: int) -> tuple[Floats, Floats]:
+    """Normal quantiles at a random place within each rank, and those places."""
     places = np.random.default_rng(0x6469_7468_6572).uniform(1e-3, 1 - 1e-3, n)
-    return ndtri((np.arange(n) + 0.5) / n), ndtri((np.arange(n) + places) / n), places
+    return ndtri((np.arange(n) + places) / n), places
 
 
 @kernel
@@ -93,22 +95,12 @@ def _fill_scores(
     scores: Floats,
     log_slopes: Floats,
 ) -> None:
-    """Slopes are taken over windows of about √n gaps, which narrow towards the ends."""
-    n = len(ordered)
-    widest, finest = 1 + int(math.sqrt(n) / 2), 1e-16 * (ordered[n - 1] - ordered[0])
-    slopes, excess = np.empty(n), np.empty(n)
-    for rank in range(n):
-        reach = max(1, min(widest, min(rank, n - 1 - rank) // 3))
-        low, high = np.uint64(max(rank - reach, 0)), np.uint64(min(rank + reach, n - 1))
-        width = max(ordered[high] - ordered[low], finest)
-        slopes[rank], excess[rank] = width / (quantiles[high] - quantiles[low]), high - low
-    for rank in range(n):
-        # The log of a sum of w random gaps falls short by log w − ψ(w).
-        gaps = 1 / excess[rank]
-        slopes[rank] = log(slopes[rank]) + gaps * (1 / 2 + gaps * (1 / 12))
-    for rank in range(n):
-        row = np.uint64(order[rank])
-        ranks[row], scores[row], log_slopes[row] = rank, quantiles[rank], slopes[rank]
+    """The slope is the normal density of the score over the column's own density."""
+    finest = 1e-16 * (ordered[-1] - ordered[0])
+    spacing_entropy(ordered, order, -np.inf, np.inf, finest, log_slopes, ranks)
+    for row in range(len(ranks)):
+        scores[row] = quantiles[unsigned(ranks[row])]
+        log_slopes[row] -= normal_surprise(scores[row] ** 2, 1)
 
 
 @kernel
