@@ -69,11 +69,8 @@ def conditional_entropy(
     options = entropy_options(
         width, k, method, math.inf, None, own_period, rescale, base, ties, nan_policy, thin, rng
     )
-    if options.method != AUTO and any(data.is_label[:width]):
-        raise TypeError(
-            f"{data.describe(data.is_label.index(True))} holds labels, which have no differential "
-            "entropy: pass real numbers, or use the default method"
-        )
+    if options.method != AUTO:
+        data.refuse_labels("pass real numbers, or use the default method", width)
     return report(partial(_estimate, options), [data], options, workers, full_output)
 
 

@@ -1,6 +1,8 @@
 """Differential entropy."""
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -132,26 +134,34 @@ def entropy(
 
 def estimate_entropy(options: Options, with_local: bool, data: Data) -> Result:
     """The entropy of one frame."""
-
-    def estimator(draws: Draws, within: Options) -> Local:
-        if within.method == AUTO:
-            return _default(data, draws, within)
-        return Local(*named_entropy(with_local, draws, within))
-
     peak = _PEAK_COPIES * (options.method == AUTO)
-    result = Result.of(*read_sample(data, options, estimator, peak_copies=peak))
+    result = Result.of(
+        *read_sample(data, options, entropy_estimator(data, with_local), peak_copies=peak)
+    )
     if math.isnan(result.mean.value):
         data.raise_fault(Fault(ALL_TRIMMED, 0, 0.0), None)
     return result
 
 
-def _default(data: Data, draws: Draws, options: Options) -> Local:
+def entropy_estimator(data: Data, with_local: bool) -> Callable[[Draws, Options], Local]:
+    def estimator(draws: Draws, options: Options) -> Local:
+        if options.method != AUTO:
+            return Local(*named_entropy(with_local, draws, options))
+        with naming_columns(data):
+            local, name, variance, bias = default_entropy(draws, data.is_label, options)
+        return Local(local, None, name, variance, bias)
+
+    return estimator
+
+
+@contextmanager
+def naming_columns(data: Data) -> Iterator[None]:
+    """Word the error for columns that determine each other."""
     try:
-        found = default_entropy(draws, data.is_label, options)
+        yield
     except DependentColumns as error:
         *others, last = map(data.describe, error.columns)
         raise ValueError(
             f"{', '.join(others)} and {last} determine each other, so the entropy is -inf: "
             "leave one of them out"
         ) from None
-    return Local(found.local, None, found.name, found.variance, found.bias)

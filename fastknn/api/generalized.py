@@ -1,7 +1,7 @@
 """Rényi and Tsallis entropies, which both follow from J, the integral of density ** order.
 
-With r the distance to the k-th neighbour and V the volume of the unit ball,
-J = Γ(k) / Γ(k + 1 − order) · mean(((n − 1) V r^d) ** (1 − order)).
+With r the distance to the k-th neighbour and V the volume of the unit ball, the classical
+estimate is J = Γ(k) / Γ(k + 1 − order) · mean(((n − 1) V r^d) ** (1 − order)).
 """
 
 import math
@@ -12,12 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.api.driver import Local, Result, report
+from fastknn.api.entropy import estimate_entropy, naming_columns
 from fastknn.api.pooling import Mean
 from fastknn.api.sample import read_sample
+from fastknn.estimators.adaptive.renyi import log_moment_terms
 from fastknn.estimators.classical.entropy import named_entropy
+from fastknn.estimators.mixed import fit_density, fully_spread
 from fastknn.inputs.arguments import real_number
 from fastknn.inputs.data import Data, read_numbers
-from fastknn.inputs.options import Options, entropy_options
+from fastknn.inputs.options import AUTO, Options, density_options
+from fastknn.jit.compiling import Floats
 from fastknn.numerics.special import digamma
 from fastknn.rows.diagnosis import Draws
 
@@ -31,7 +35,8 @@ def renyi_entropy(
     weights: ArrayLike | None = None,
     thin: int | None = None,
     k: int = 4,
-    p: float = np.inf,
+    method: str = "auto",
+    p: float | None = None,
     period: Any = None,
     rescale: bool | None = None,
     base: float | None = None,
@@ -43,12 +48,15 @@ def renyi_entropy(
 ) -> Any:
     """Estimate the Rényi entropy, log(J) / (1 - alpha), where J is the integral of f ** alpha.
 
-    The other parameters are those of `entropy` with ``method="kl"``, which is the case alpha = 1.
+    The other parameters are those of `entropy`, which is the case alpha = 1.
 
     Parameters
     ----------
     alpha : float
         The order: at least 0, and less than k + 1.
+    method : {"auto", "kl"}
+        ``"auto"`` reads the density that `entropy` fits. ``"kl"`` is the classical estimator, which
+        a call also gets if it passes `p`, `rescale` or ``ties="keep"``.
 
     Returns
     -------
@@ -62,9 +70,8 @@ def renyi_entropy(
     1.3
     """
     data = read_numbers(x, "x", period, weights)
-    options = entropy_options(
-        len(data.is_label), k, "kl", p, None, period, rescale, base, ties, nan_policy, thin, rng
-    )
+    d = len(data.is_label)
+    options = density_options(d, k, method, p, period, rescale, base, ties, nan_policy, thin, rng)
     measure = partial(_estimate, options, 1 - _check_order(alpha, "alpha", options.k), True)
     return report(measure, [data], options, workers, full_output)
 
@@ -76,7 +83,8 @@ def tsallis_entropy(
     weights: ArrayLike | None = None,
     thin: int | None = None,
     k: int = 4,
-    p: float = np.inf,
+    method: str = "auto",
+    p: float | None = None,
     period: Any = None,
     rescale: bool | None = None,
     ties: str = "spread",
@@ -87,13 +95,16 @@ def tsallis_entropy(
 ) -> Any:
     """Estimate the Tsallis entropy, (1 - J) / (q - 1), where J is the integral of f ** q.
 
-    The other parameters are those of `entropy` with ``method="kl"``, which is the case q = 1. There
+    The other parameters are those of `entropy`, which is the case q = 1. There
     is no logarithm, and so no `base`.
 
     Parameters
     ----------
     q : float
         The order: at least 0, and less than k + 1.
+    method : {"auto", "kl"}
+        ``"auto"`` reads the density that `entropy` fits. ``"kl"`` is the classical estimator, which
+        a call also gets if it passes `p`, `rescale` or ``ties="keep"``.
 
     Returns
     -------
@@ -106,9 +117,8 @@ def tsallis_entropy(
     0.7
     """
     data = read_numbers(x, "x", period, weights)
-    options = entropy_options(
-        len(data.is_label), k, "kl", p, None, period, rescale, None, ties, nan_policy, thin, rng
-    )
+    d = len(data.is_label)
+    options = density_options(d, k, method, p, period, rescale, None, ties, nan_policy, thin, rng)
     measure = partial(_estimate, options, 1 - _check_order(q, "q", options.k), False)
     return report(measure, [data], options, workers, full_output)
 
@@ -120,21 +130,20 @@ def _check_order(order: Any, name: str, k: int) -> float:
 
 
 def _estimate(options: Options, power: float, is_renyi: bool, data: Data) -> Result:
-    is_shannon, k = abs(power) < _AS_SHANNON, options.k
+    if abs(power) < _AS_SHANNON:
+        return estimate_entropy(options, True, data)
 
     def log_terms(draws: Draws, within: Options) -> Local:
-        """The log of each row's estimate of J."""
-        local, value = named_entropy(True, draws, within)
-        if len(local) and value == -np.inf:
-            raise ValueError("x has more than k equal rows, which ties='keep' puts at no distance")
-        if is_shannon or not len(local):
-            return Local(local)
-        log_volumes = local - digamma(len(local)) + digamma(k) + np.log(len(local) - 1)
-        return Local(math.lgamma(k) - math.lgamma(k + power) + power * log_volumes)
+        if within.method != AUTO:
+            return Local(_classical_terms(draws, within, power))
+        if not draws.is_examined:
+            return Local(np.empty(0))
+        with naming_columns(data):
+            x = fully_spread(draws, data.is_label, within)
+            terms, name, variance, bias = log_moment_terms(partial(fit_density, within), x, power)
+        return Local(terms, None, name, variance * is_renyi, bias)
 
     sample, parts = read_sample(data, options, log_terms)
-    if is_shannon:
-        return Result.of(sample, parts)
     if not is_renyi:
         return Result(
             sample, parts, sample.pooling.mean([np.expm1(p.values) / power for p in parts])
@@ -144,3 +153,14 @@ def _estimate(options: Options, power: float, is_renyi: bool, data: Data) -> Res
     value, slope = float(largest + math.log(terms.value)) / power, 1 / (terms.value * power)
     mean = Mean(value, value + slope * (terms.local - terms.value), slope * terms.shares())
     return Result(sample, parts, mean)
+
+
+def _classical_terms(draws: Draws, options: Options, power: float) -> Floats:
+    """The log of each row's estimate of J."""
+    (local, value), k = named_entropy(True, draws, options), options.k
+    if not len(local):
+        return local
+    if value == -np.inf:
+        raise ValueError("x has more than k equal rows, which ties='keep' puts at no distance")
+    log_volumes = local - digamma(len(local)) + digamma(k) + np.log(len(local) - 1)
+    return math.lgamma(k) - math.lgamma(k + power) + power * log_volumes

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastknn.estimators.adaptive.degenerate import DependentColumns
-from fastknn.estimators.adaptive.entropy import AutoEntropy, auto_entropy
+from fastknn.estimators.adaptive.entropy import AutoDensity, AutoEntropy, auto_density, auto_entropy
 from fastknn.estimators.variables import discrete_entropy, information, read_columns
+from fastknn.inputs.faults import INSEPARABLE, Fault, raise_fault
 from fastknn.inputs.options import Options
+from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.columns import sort_columns
 from fastknn.rows.diagnosis import Draws
@@ -32,7 +34,7 @@ def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) ->
     is_discrete = is_label | ((levels < min(FEW_VALUES, len(draws.x) / 2)) & (levels > 1))
     discrete, continuous = np.flatnonzero(is_discrete), np.flatnonzero(~is_discrete)
     if not len(discrete):
-        return _continuous(draws, continuous, options)
+        return _continuous(fully_spread(draws, is_label, options), continuous, options)
 
     tied = np.column_stack([_places(tallies[j], draws.tied[:, j]) for j in discrete])
     local, bias = discrete_entropy(tied, options)
@@ -42,7 +44,7 @@ def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) ->
         )
     if not len(continuous):
         return AutoEntropy(local, "counts", 0.0, bias)
-    rest = _continuous(draws, continuous, options)
+    rest = _continuous(fully_spread(draws, is_label, options), continuous, options)
     if not len(rest.local):
         return rest
     spread = sort_columns(draws.x.T.copy(), options.period)
@@ -54,14 +56,37 @@ def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) ->
     return AutoEntropy(local, f"counts and {rest.name}", rest.variance, bias)
 
 
-def _continuous(draws: Draws, columns: Integers, options: Options) -> AutoEntropy:
-    x, low, high = draws.x.take(columns, axis=1), options.low[columns], options.high[columns]
-    for at, j in enumerate(columns.tolist()):
+def fully_spread(draws: Draws, is_label: Sequence[bool], options: Options) -> Floats:
+    """The rows for a density to be fitted to: no value is left on its lattice, and a label fills a
+    cell of width 1."""
+    x = draws.x.copy()
+    for j in range(x.shape[1]):
         rng = np.random.default_rng([options.seed, j])
-        spread_singles(x[:, at], draws.tied[:, j], low[at], high[at], rng)
+        if is_label[j]:
+            x[:, j] = draws.tied[:, j] + rng.random(len(x))
+        else:
+            spread_singles(x[:, j], draws.tied[:, j], options.low[j], options.high[j], rng)
+    return x
+
+
+def fit_density(options: Options, x: Floats) -> AutoDensity:
+    """Of rows whose ties have been spread."""
+    density = auto_density(
+        x, options.k, options.low, options.high, options.period, detect_ties=False
+    )
+    if density is None:
+        raise_fault(Fault(INSEPARABLE, 0, 0.0), Table(x, "the sample"))
+    assert density is not None
+    return density
+
+
+def _continuous(x: Floats, columns: Integers, options: Options) -> AutoEntropy:
+    low, high = options.low[columns], options.high[columns]
     period = options.period[columns] if len(options.period) else options.period
     try:
-        return auto_entropy(x, options.k, low, high, period, detect_ties=False)
+        return auto_entropy(
+            x.take(columns, axis=1), options.k, low, high, period, detect_ties=False
+        )
     except DependentColumns as error:
         raise DependentColumns(columns[list(error.columns)]) from None
 

@@ -8,7 +8,7 @@ import numpy as np
 from fastknn.inputs.arguments import check_period
 from fastknn.inputs.containers import check_alignment
 from fastknn.inputs.faults import Fault, raise_fault
-from fastknn.inputs.labels import as_labelled_table
+from fastknn.inputs.labels import Codes, as_labelled_table
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats, Integers
 
@@ -73,6 +73,11 @@ class Data(NamedTuple):
                 )
         return self
 
+    def refuse_labels(self, remedy: str, width: int | None = None) -> None:
+        """In all columns, or in the first so many."""
+        if any(self.is_label[:width]):
+            raise TypeError(f"{self.describe(self.is_label.index(True))} holds labels: {remedy}")
+
     def raise_fault(self, fault: Fault, rows: Integers | None) -> None:
         """For a fault that was found in all columns, and in the given rows."""
         if fault.code:
@@ -99,10 +104,7 @@ def read_variables(variables: dict[str, Any], period: Any = None, weights: Any =
                 f"{name} has {rows} rows, but {tables[0].argument} has {first_rows}: "
                 "rows are samples, and must pair up"
             )
-    periods = check_period(period, len(is_label))
-    if len(periods):
-        periods[is_label] = np.inf
-    return Data(tables, is_label, periods, read_weights(weights, tables[0]))
+    return Data(tables, is_label, _periods(period, is_label), read_weights(weights, tables[0]))
 
 
 def read_numbers(x: Any, argument: str, period: Any, weights: Any) -> Data:
@@ -111,6 +113,37 @@ def read_numbers(x: Any, argument: str, period: Any, weights: Any) -> Data:
     table = as_table(x, argument)
     d = table.values.shape[-1]
     return Data([table], [False] * d, check_period(period, d), read_weights(weights, table))
+
+
+def read_two_samples(x: Any, y: Any, period: Any, weights: Any) -> list[Data]:
+    """With the same columns, and the same codes for labels. Only x, if y is a distribution."""
+    is_law, known = hasattr(y, "logpdf"), Codes()
+    is_pair = isinstance(weights, tuple | list) and len(weights) == 2
+    if weights is not None and not is_pair and not is_law:
+        raise ValueError("weights must be a pair: those of x and those of y, with None for equal")
+    of_x, of_y = weights if is_pair else (weights, None)
+    check_alignment({"x": x, "weights": of_x})
+    first, is_label = as_labelled_table(x, "x", known=known)
+    periods = _periods(period, is_label)
+    samples = [Data([first], is_label, periods, read_weights(of_x, first))]
+    if is_law:
+        return samples
+    check_alignment({"y": y, "weights": of_y})
+    second, own = as_labelled_table(y, "y", known=known)
+    # Which columns hold labels is put in the order of x just as the values are.
+    if second._replace(values=np.array([own])).aligned_with(first).values[0].tolist() != is_label:
+        raise TypeError("x and y must have labels in the same columns, and numbers in the others")
+    return [
+        *samples,
+        Data([second.aligned_with(first)], is_label, periods, read_weights(of_y, second)),
+    ]
+
+
+def _periods(period: Any, is_label: list[bool]) -> Floats:
+    periods = check_period(period, len(is_label))
+    if len(periods):
+        periods[is_label] = np.inf
+    return periods
 
 
 def read_weights(weights: Any, table: Table) -> Table | None:

@@ -12,14 +12,21 @@ from fastknn.jit.compiling import Floats
 _MOST_LABELS_PER_ROW = 0.9
 _TEXT = "OSTU"  # the kinds of NumPy array that can hold text
 
+Codes = dict[Any, int]
+
 
 class Labelled(NamedTuple):
     table: Table  # labels are numbered in order of first appearance
     is_label: list[bool]
 
 
-def as_labelled_table(data: Any, argument: str, *, in_place: bool = False) -> Labelled:
-    """As `as_table`, but text and unordered categories become codes."""
+def as_labelled_table(
+    data: Any, argument: str, *, in_place: bool = False, known: Codes | None = None
+) -> Labelled:
+    """As `as_table`, but text and unordered categories become codes.
+
+    Samples that share the `known` codes, which this adds to, number their labels alike.
+    """
     if type(data) is np.ndarray and data.dtype.kind == "f":
         table = single_table(as_floats(data, argument, in_place), argument)
         return Labelled(table, [False] * table.values.shape[-1])
@@ -27,7 +34,7 @@ def as_labelled_table(data: Any, argument: str, *, in_place: bool = False) -> La
         coded = []
         for name, column in columns:
             description = f"column {name!r} of {argument}"
-            coded.append(_code(contents(column, description), description))
+            coded.append(_code(contents(column, description), description, known))
         table = joined_table([c for c, _ in coded], argument, tuple(name for name, _ in columns))
         return Labelled(table, [is_label for _, is_label in coded])
 
@@ -35,16 +42,18 @@ def as_labelled_table(data: Any, argument: str, *, in_place: bool = False) -> La
     if found.values.dtype.kind in _TEXT and found.values.ndim > 1 and found.values.size:
         describe = Table(found.values, argument).describe
         parts = np.moveaxis(found.values, -1, 0)
-        coded = [_code(Contents(part), describe(j)) for j, part in enumerate(parts)]
+        coded = [_code(Contents(part), describe(j), known) for j, part in enumerate(parts)]
         table = Table(np.stack([codes for codes, _ in coded], axis=-1), argument)
         return Labelled(table, [is_label for _, is_label in coded])
     description = argument if found.name is None else f"column {found.name!r} of {argument}"
-    values, is_label = _code(found, description, in_place)
+    values, is_label = _code(found, description, known, in_place)
     table = single_table(values, argument, found.name)
     return Labelled(table, [is_label] * table.values.shape[-1])
 
 
-def _code(column: Contents, description: str, in_place: bool = False) -> tuple[Floats, bool]:
+def _code(
+    column: Contents, description: str, known: Codes | None, in_place: bool = False
+) -> tuple[Floats, bool]:
     """The numbers in a column, or codes for its labels; and which of the two."""
     values = column.values
     if not column.is_categorical and values.dtype.kind not in _TEXT:
@@ -55,11 +64,13 @@ def _code(column: Contents, description: str, in_place: bool = False) -> tuple[F
         return as_floats(values if items else values.astype(float), description), False
 
     labels = column.levels or [x for x in dict.fromkeys(items) if x is not None and x == x]
-    numbers = {label: number for number, label in enumerate(labels)}
+    numbers = {} if known is None else known
+    for label in labels:
+        numbers.setdefault(label, len(numbers))
     codes = np.fromiter(map(numbers.get, items, repeat(np.nan)), np.float64, len(items))
     if column.levels is None and values.ndim:
         _check_labels(labels, np.count_nonzero(codes == codes), description)
-    return codes.reshape(values.shape), column.levels is None
+    return codes.reshape(values.shape), column.levels is None or known is not None
 
 
 def _check_labels(labels: list[Any], rows: Any, description: str) -> None:

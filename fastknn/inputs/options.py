@@ -96,6 +96,19 @@ def entropy_options(
     return _checked.__wrapped__(*given)
 
 
+def density_options(
+    d: int, k: Any, method: Any, p: Any, period: Any, rescale: Any, base: Any, ties: Any, *rest: Any
+) -> Options:
+    """For a measure that is classical if any option that only that estimator has was passed.
+
+    The `rest` are the last three of `entropy_options`.
+    """
+    arguments.one_of(method, "method", ("auto", "kl"))
+    method = method if p is None and rescale is None and ties != "keep" else "kl"
+    p = np.inf if p is None else p
+    return entropy_options(d, k, method, p, None, period, rescale, base, ties, *rest)
+
+
 def information_options(
     k: Any = 4,
     method: Any = "auto",
