@@ -151,9 +151,9 @@ def test_renyi_follows_its_formula_at_any_scale(rng):
     x = rng.normal(size=(200, 3))
     volumes = 199 * (2 * naive.nearest(x, 4)[:, -1]) ** 3
     expected = np.log(gamma(4) / gamma(2) * np.mean(volumes**-2.0)) / -2
-    result = fastknn.renyi_entropy(x, 3, base=2, full_output=True)
+    result = fastknn.renyi_entropy(x, 3, method="kl", base=2, full_output=True)
     assert result.value == pytest.approx(expected / np.log(2)) == result.local.mean()
-    scaled = fastknn.renyi_entropy([x, 1e-200 * x], 3)
+    scaled = fastknn.renyi_entropy([x, 1e-200 * x], 3, method="kl")
     np.testing.assert_allclose(scaled, [expected, expected + 3 * np.log(1e-200)])
     with pytest.raises(ValueError, match="less than k"):
         fastknn.renyi_entropy(x, 5)

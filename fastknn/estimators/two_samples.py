@@ -59,7 +59,7 @@ def default_divergence(
     if is_discrete.all() and (local := _counted(both, n)) is not None:
         return AutoEntropy(local, "counts", 0.0)
 
-    for j in np.flatnonzero(is_discrete):  # of their values, only the order can matter
+    for j in np.flatnonzero(is_discrete).tolist():  # of their values, only the order can matter
         both[:, j] = tally(both[:, j]).values.searchsorted(both[:, j], "right")
     for j in np.flatnonzero(~is_discrete).tolist():
         widen_masses(both[:, j], options, j)

@@ -48,6 +48,8 @@ def _fit_tail(ordered: Floats, local: Floats, table: Floats) -> tuple[float, flo
     """
     scores = table[::-1]
     log_slopes, size = local[::-1] - normal_surprise(scores**2, 1), len(ordered) // 2
+    if size > _FEWEST_IN_TAIL:  # a wild value or two say nothing of the tail's shape
+        log_slopes[:2] = log_slopes[:2].clip(max=log_slopes[2:_FEWEST_IN_TAIL].max())
     while True:
         level, centre = log_slopes[:size].mean(), scores[:size].mean()
         x, y = scores[:size] - centre, log_slopes[:size] - level

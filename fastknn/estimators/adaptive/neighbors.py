@@ -77,9 +77,10 @@ def _at(
 ) -> Surprisal:
     """The local dependence within each subset of the columns, summed, at rows with these scores.
 
-    The k-th neighbour alone is least noisy. It is shifted to give the `mean` on the sample itself.
+    Twice the neighbours make it less noisy. It is shifted to give the `mean` on the sample itself.
     """
     n, dependence, noise = ranks.shape[1], np.full(scores.shape[1], mean), 0.0
+    k = min(2 * k, n - 1)
     for columns in subsets:
         points = _points(ranks, columns)
         grid = build_grid(points)

@@ -1,10 +1,8 @@
 """The default estimate of J, the mean of density ** −power, behind Rényi's and Tsallis's entropies.
 
-A sample's own local entropies are too noisy to exponentiate. So each half of the rows is read by
-the density of the other, and those values are shifted to the Shannon entropy of all the rows.
+A sample's own local entropies are too noisy to exponentiate. So the smoothed density is read at
+its rows, and those values are shifted to its Shannon entropy.
 """
-
-import numpy as np
 
 from fastknn.estimators.adaptive.divergence import FitDensity
 from fastknn.estimators.adaptive.entropy import AutoEntropy
