@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastknn.analysis.sensitivity.designs import is_fast_design, replicate_rows, saltelli_rows
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.analysis.sensitivity.naming import find_groups, name_columns
-from fastknn.analysis.sensitivity.terms import Members, Term, Value, estimate_terms
+from fastknn.analysis.sensitivity.terms import Members, Term, Value, estimate_rests, estimate_terms
 from fastknn.api.driver import listed
 from fastknn.api.prepared import LOWER_BOUND, Subsample, prepare
 from fastknn.api.running import Runner, all_pairs, check_running
@@ -25,6 +25,7 @@ from fastknn.rows.copies import find_copies
 from fastknn.rows.tallies import tally
 
 _LEAST_SALTELLI_ROWS = 2000  # with half as many, indices were off by up to 0.1
+_NEGLIGIBLE = 0.1  # a total index
 _ADVICE = "draw every row afresh, at random or by Latin hypercube (SALib.sample.latin)"
 
 
@@ -33,6 +34,7 @@ def sensitivity(
     outputs: ArrayLike,
     *,
     order: int = 2,
+    total: bool = False,
     groups: Any = None,
     names: Any = None,
     method: str = "auto",
@@ -62,6 +64,9 @@ def sensitivity(
     outputs : array_like or DataFrame, shape (n,) or (n, outputs)
     order : {1, 2}
         1 gives the single indices; 2 also gives all pairs and their interactions.
+    total : bool
+        Also give, for each input and output, the share of the output's spread that is left when
+        all other inputs are fixed: exp(H(Y | the others) − H(Y)).
     groups : dict or list, optional
         Lists of inputs, by name or position, whose joint index is wanted.
     names : sequence or SALib problem, optional
@@ -118,15 +123,22 @@ def sensitivity(
 
     results, bounded = {}, []
     steps = len(parts) * len(sets) * (2 if n_resamples else 1)
+    steps += m * data.tables[1].values.shape[1] if total else 0
     with threads(workers), Progress(steps, "sensitivity", progress) as bar:
         for output, part in parts.items():
             samples, notes = _prepare(part, options)
             runner = Runner(bar, executor, workers)
             terms = estimate_terms(samples, sets, n_resamples, runner)
-            bounded += (bounds := samples[0][0].doubts() + _bound_notes(terms, input_names, output))
+            each = range(part.tables[1].values.shape[1] if total else 0)
+            rests = [estimate_rests(samples, at, runner) for at in each]
+            bounds = samples[0][0].doubts() + _bound_notes(terms, input_names, output)
+            bounds += _total_notes(rests, input_names)
+            bounded += bounds
             results[output] = Sensitivity(
                 input_names,
                 **_fields(terms, m, pairs, named, unit, n_resamples > 0),
+                **_totals(rests),
+                output_names=name_columns(part.tables[1], "Y"),
                 method=method,
                 unit={1: "nats", np.log(2): "bits"}.get(unit, f"units of base {base}"),
                 n=terms[(0,)].used,
@@ -202,6 +214,27 @@ def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any
     sets = [f"({', '.join(str(names[j]) for j in members)})" for members in bounded]
     on = "" if output is None else f" on {output}"
     return [f"for {listed(sets)}{on}, {LOWER_BOUND}"] if bounded else []
+
+
+def _total_notes(rests: list[list[Term]], names: tuple[Any, ...]) -> list[str]:
+    """An upper bound near 0 says all there is to say."""
+    loose = [
+        str(name)
+        for name, *terms in zip(names, *rests, strict=False)
+        if any(term.lower_bound and term.joint.value < -np.log(_NEGLIGIBLE) for term in terms)
+    ]
+    note = "the other inputs act more finely than this many rows can resolve: its total is too high"
+    return [f"for {listed(loose)}, {note}"] if loose else []
+
+
+def _totals(rests: list[list[Term]]) -> dict[str, Any]:
+    if not rests:
+        return {}
+    nats, errors, _ = np.transpose([[term.joint for term in terms] for terms in rests])
+    shares = np.exp(-nats.clip(0))
+    errors = np.where(shares > 0, shares * errors, 0)
+    shape = (len(shares), -1) if len(rests) > 1 else (-1,)
+    return {"total": shares.reshape(shape), "total_stderr": errors.reshape(shape)}
 
 
 def _fields(

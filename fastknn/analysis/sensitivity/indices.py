@@ -7,9 +7,16 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats
 
-KINDS = ("single", "pairs", "interactions", "groups")
+KINDS = ("single", "total", "pairs", "interactions", "groups")
+_ENDINGS = "", "_stderr", "_pvalue"
 _MOST_PRINTED_PAIRS = 15
-_HEADINGS = {"single": "input", "pairs": "pair", "interactions": "interaction", "groups": "group"}
+_HEADINGS = {
+    "single": "input",
+    "total": "total (a share)",
+    "pairs": "pair",
+    "interactions": "interaction",
+    "groups": "group",
+}
 
 
 class Index(NamedTuple):
@@ -27,6 +34,7 @@ class Sensitivity:
     ----------
     names : tuple
         Of the m inputs.
+    output_names : tuple
     single : ndarray, shape (m,)
         I(Xi; Y).
     pairs : ndarray, shape (m, m)
@@ -35,7 +43,10 @@ class Sensitivity:
         I(Xi; Y) + I(Xj; Y) - I(Xi, Xj; Y): negative if the pair says more together than apart.
     groups : dict
         I(group; Y) for each named group.
-    single_stderr, pairs_stderr, interactions_stderr, groups_stderr
+    total : ndarray, shape (m,) or (m, outputs)
+        exp(H(Y | all inputs but Xi) - H(Y)), from 0 to 1, for each output by itself. None without
+        ``total=True``.
+    single_stderr, total_stderr, pairs_stderr, interactions_stderr, groups_stderr
         Standard errors, in the same shapes. They say nothing of bias.
     single_pvalue, pairs_pvalue, interactions_pvalue, groups_pvalue
         Likewise, or None without `n_resamples`.
@@ -64,13 +75,16 @@ class Sensitivity:
     unit: str
     n: int
     notes: tuple[str, ...]
+    total: Floats | None = None
+    total_stderr: Floats | None = None
+    output_names: tuple[Any, ...] = ()
 
     def ranked(self, kind: str = "single") -> list[Index]:
         """The indices of one kind, largest first; interactions by their size, whatever the sign.
 
         Parameters
         ----------
-        kind : {"single", "pairs", "interactions", "groups"}
+        kind : {"single", "total", "pairs", "interactions", "groups"}
 
         Returns
         -------
@@ -78,10 +92,14 @@ class Sensitivity:
         """
         if kind not in KINDS:
             raise ValueError(f"kind must be one of {', '.join(map(repr, KINDS))}, not {kind!r}")
-        values, errors, pvalues = (getattr(self, kind + end) for end in ("", "_stderr", "_pvalue"))
+        fields: Any = (getattr(self, kind + end, None) for end in _ENDINGS)
+        values, errors, pvalues = fields
         places: dict[Any, Any] = {}
-        if kind == "single":
+        if kind == "single" or (kind == "total" and np.ndim(values) == 1):
             places = dict(enumerate(self.names))
+        elif kind == "total" and values is not None:
+            cells = np.ndindex(values.shape)
+            places = {(i, j): f"{self.names[i]} on {self.output_names[j]}" for i, j in cells}
         elif kind == "groups":
             places = {name: name for name in values}
         elif values is not None:
@@ -111,11 +129,13 @@ class Sensitivity:
 
     def __repr__(self) -> str:
         tables = {kind: indices for kind in KINDS if (indices := self.ranked(kind))}
-        labels = [*_HEADINGS.values(), *(i.label for table in tables.values() for i in table)]
-        width, tested = max(map(len, labels)), self.single_pvalue is not None
+        labels = [_HEADINGS[kind] for kind in (*tables, "interactions")]
+        labels += [index.label for table in tables.values() for index in table]
+        width = max(map(len, labels))
         lines = [f"Sensitivity in {self.unit}, from {self.n} rows, by method {self.method!r}"]
         for kind, indices in tables.items():
-            shown = indices if kind in ("single", "groups") else indices[:_MOST_PRINTED_PAIRS]
+            shown = indices[:_MOST_PRINTED_PAIRS] if kind in ("pairs", "interactions") else indices
+            tested = shown[0].pvalue is not None
             lines += ["", f"{_HEADINGS[kind]:{width}}    index  stderr" + "  p-value" * tested]
             for label, value, stderr, pvalue in shown:
                 line = f"{label:{width}}  {value:7.3f}  {stderr:6.3f}"

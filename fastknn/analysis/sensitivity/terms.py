@@ -66,12 +66,7 @@ def estimate_terms(
 
     Several `samples` are replicates, with the same inputs. Estimates are averaged over them.
     """
-    parts = [part for _, own in samples for part in own]
-    m, size = len(parts[0].variables[0]), len(parts[0].draws.x)
-    store: dict[object, object] = {j: [part.variables[0][j] for part in parts] for j in range(m)}
-    store["outputs"] = [_outputs_of(part) for part in parts]
-    store["poolings"] = [(sample.pooling, len(own)) for sample, own in samples]
-
+    store, m, size = _store(samples, slice(None))
     terms = runner.map(_estimate, store, sets[:m], size, _needs)
     store |= {("mean", j): term.mean for j, term in enumerate(terms)}
     terms += runner.map(_estimate, store, sets[m:], size, _needs)
@@ -82,37 +77,63 @@ def estimate_terms(
     return dict(zip(sets, terms, strict=True))
 
 
-def _outputs_of(part: Subsample) -> _Outputs:
-    varying = [column for column in part.variables[1] if column.varies]
-    is_sum = part.options.method in (CLIPPED, KL) and varying
-    entropies = _entropies(varying, part.options) if is_sum else None
-    return _Outputs(part.variables[1], entropies, part.options)
+def estimate_rests(
+    samples: Sequence[tuple[Sample, list[Subsample]]], output: int, runner: Runner
+) -> list[Term]:
+    """For each input, the information of all the others with one output."""
+    store, m, size = _store(samples, slice(output, output + 1))
+    rests = [tuple(j for j in range(m) if j != i) for i in range(m)]
+    if m == 1:
+        return [Term(Value(0.0, 0.0), False, None, None, size)]
+    return runner.map(_joint, store, rests, size, lambda _: store)
+
+
+def _store(
+    samples: Sequence[tuple[Sample, list[Subsample]]], outputs: slice
+) -> tuple[dict[object, object], int, int]:
+    """What the tasks read; the number of inputs; and that of rows in a subsample."""
+    parts = [part for _, own in samples for part in own]
+    m = len(parts[0].variables[0])
+    store: dict[object, object] = {j: [part.variables[0][j] for part in parts] for j in range(m)}
+    store["outputs"] = [_outputs_of(part.variables[1][outputs], part.options) for part in parts]
+    store["poolings"] = [(sample.pooling, len(own)) for sample, own in samples]
+    return store, m, len(parts[0].draws.x)
+
+
+def _outputs_of(variable: Variable, options: Options) -> _Outputs:
+    varying = [column for column in variable if column.varies]
+    is_sum = options.method in (CLIPPED, KL) and varying
+    entropies = _entropies(varying, options) if is_sum else None
+    return _Outputs(variable, entropies, options)
 
 
 def _needs(members: Members) -> list[object]:
     return ["outputs", "poolings", *members, *(("mean", j) for j in members if len(members) == 2)]
 
 
-def _estimate(store: Store, members: Members) -> Term:
+def _joint(store: Store, members: Members) -> Term:
     inputs = zip(*(store[j] for j in members), strict=True)
     found = [_information(*both) for both in zip(inputs, store["outputs"], strict=True)]
     local = (one.local for one in found)
     means = [pooling.mean(list(islice(local, count))) for pooling, count in store["poolings"]]
-    joint, pooling = _combined(means, [1 / len(means)] * len(means)), store["poolings"][0][0]
+    joint = _combined(means, [1 / len(means)] * len(means))
+    lower_bound = 2 * sum(one.lower_bound for one in found) >= len(found)
+    return Term(_summed(store, joint), lower_bound, None, joint, joint.used)
 
-    def summed(mean: Mean) -> Value:
-        return Value(mean.value, SHARED_NEIGHBORS * pooling.standard_error(mean))
 
-    interaction = None
-    if len(members) == 2:
+def _estimate(store: Store, members: Members) -> Term:
+    term = _joint(store, members)
+    if len(members) == 2 and term.mean:
         one, other = sorted((store["mean", j] for j in members), key=lambda mean: mean.value)
         # Once one input has determined the outputs, all that the other says is overlap.
         is_determined = math.isinf(other.value)
-        interaction = summed(one if is_determined else _combined([one, other, joint], [1, 1, -1]))
-    lower_bound = 2 * sum(one.lower_bound for one in found) >= len(found)
-    return Term(
-        summed(joint), lower_bound, interaction, joint if len(members) == 1 else None, joint.used
-    )
+        overlap = one if is_determined else _combined([one, other, term.mean], [1, 1, -1])
+        term = term._replace(interaction=_summed(store, overlap))
+    return term if len(members) == 1 else term._replace(mean=None)
+
+
+def _summed(store: Store, mean: Mean) -> Value:
+    return Value(mean.value, SHARED_NEIGHBORS * store["poolings"][0][0].standard_error(mean))
 
 
 def _combined(means: Sequence[Mean], factors: Sequence[float]) -> Mean:
