@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,11 @@ from scipy import stats
 
 from benchmarks.families import FAMILIES, NORMAL_ENTROPY, mapped, rotation
 from benchmarks.held_out import HELD_OUT
+from benchmarks.random_laws import RANDOM
 from fastknn import entropy
+from fastknn.estimators.adaptive import neighbors
+from fastknn.estimators.adaptive.fit import marginals
+from fastknn.estimators.adaptive.sample import Sample
 
 TURN = 2 * np.pi
 # One family for each map, and the name that it should win under.
@@ -244,6 +249,83 @@ def test_shares_that_sum_to_one_are_refused(rng):
 @pytest.mark.parametrize("law", [stats.uniform(), stats.pareto(1)])
 def test_running_totals_are_not_refused(rng, law):
     assert np.isfinite(entropy(law.rvs((500, 3), random_state=rng).cumsum(axis=0)))
+
+
+@pytest.mark.filterwarnings("ignore:x has more columns than rows")
+def test_memory_does_not_grow_with_the_square_of_the_width(rng):
+    x = rng.normal(size=(20, 4000))
+    entropy(x[:, :50])
+    tracemalloc.start()
+    found = entropy(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found / 4000 == pytest.approx(NORMAL_ENTROPY, abs=0.05)
+    assert peak < 4000**2 * 8
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_thin_curve_with_a_jump_and_a_skewed_column(rng, order):
+    z, e = rng.normal(size=(2, 1000))
+    w = z + 0.001 * e
+    truth = np.log(0.003) + np.mean(3 * z - stats.norm.logpdf([z, e]).sum(axis=0))
+    assert entropy(np.c_[np.exp(3 * z), w + 20 * (w > 0)][:, ::order]) == pytest.approx(
+        truth, abs=0.1
+    )
+
+
+def test_independent_heavy_tails_give_the_sum_of_their_entropies(rng):
+    x = np.exp(3 * rng.normal(size=(1000, 30)))
+    assert entropy(x) == pytest.approx(sum(map(entropy, x.T)), abs=0.05)
+
+
+def test_a_rotation_of_columns_without_a_variance(rng):
+    law = stats.pareto(1 + 2 / np.arange(1, 11))
+    x = law.rvs((5000, 10), random_state=rng)
+    truth = -law.logpdf(x).sum(axis=1).mean()
+    assert entropy(x @ rotation(10)) == pytest.approx(truth, rel=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:the sample has finer structure")
+def test_the_network_resolves_random_laws_and_bias_covers_the_rest(rng):
+    samples = [kind(rng, 2000, 6) for kind in RANDOM.values()]
+    found = [(entropy(x, full_output=True), truth) for x, truth in samples]
+    errors = np.array([abs(estimate.value - truth) for estimate, truth in found])
+    assert errors.mean() < 0.15
+    assert np.mean(errors < [e.bias + 2 * e.stderr for e, _ in found]) >= 0.8
+    assert sum(estimate.method.endswith("network") for estimate, _ in found) >= 5
+
+
+@pytest.mark.parametrize("family", ["uniform", "gaussian_chain", "student_3", "two_clusters"])
+def test_an_exact_map_leaves_no_bias(family):
+    assert entropy(draw(family, 2000, 10)[0], full_output=True).bias < 0.05
+
+
+def test_too_few_rows_for_a_hard_law_give_a_warning(rng):
+    with pytest.warns(UserWarning, match="too high"):
+        entropy(RANDOM["causal_rotated"](rng, 550, 12)[0])
+
+
+def test_many_rows_are_searched_in_blocks(rng, monkeypatch):
+    x = rng.random((8000, 7))
+    x[:, 2] = (x[:, 0] + x[:, 1] + 0.4 * x[:, 2]) % 1
+    plain = marginals(Sample.of(x.T.copy()))
+    halves = [neighbors.neighbors(marginals(Sample.of(x[i::2].T.copy())), 4).value for i in (0, 1)]
+    monkeypatch.setattr(neighbors, "_BLOCK", 4000)
+    assert neighbors.neighbors(plain, 4).value == pytest.approx(np.mean(halves), abs=0.04)
+    assert np.mean(halves) < plain.value - 0.1
+
+
+@pytest.mark.filterwarnings("ignore:the sample has finer structure")
+def test_angles_in_wells_are_not_replaced_by_their_differences(rng):
+    shares = np.array([0.8, 0.1, 0.1])
+    moves, e = rng.choice(3, (5000, 30), p=shares), rng.normal(size=(5000, 30))
+    moves[:, 0] = rng.integers(3, size=5000)
+    truth = (
+        np.log(3)
+        - (np.log(shares[moves[:, 1:]]).sum() + stats.norm(0, 0.25).logpdf(e / 4).sum()) / 5000
+    )
+    found = entropy(moves.cumsum(axis=1) * TURN / 3 + e / 4, period=TURN)
+    assert found == pytest.approx(truth, rel=0.03)
 
 
 def test_angles_do_not_depend_on_the_cut(rng):

@@ -62,8 +62,8 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     correction = max(_ON_NOISE * overfit - gain / 3, _ON_SIGNAL * overfit)
     fit = _as_fit(learned, correction)
     # What the longer training has gained is about the size of what it has still missed.
-    progress = abs(trial.entropy(0.5) + offset - fit.value) * (pilot.n / sample.n) ** 0.25
-    return replace(lowest(best, fit), bias=0.8 * progress + overfit / 20)
+    progress = abs(trial.entropy(0.5) + offset - fit.value)
+    return replace(lowest(best, fit), bias=progress * min(sample.d, 20) / 12 + overfit / 20)
 
 
 def _train(sample: Sample, base: Fit, is_raw: bool, effort: float) -> _Learned:

@@ -26,7 +26,7 @@ class Screen(NamedTuple):
     is_correlated: bool  # by Bartlett's test on all the normal scores
     is_diffuse: bool  # the pairs that the forest does not join are dependent when taken together
     # Sharp edges that lie off the axes show only as negative correlations between magnitudes.
-    has_tilted_edges: bool  # between columns that the forest joins
+    has_tilted_edges: bool
 
     @property
     def groups(self) -> list[list[int]]:
@@ -43,7 +43,7 @@ class Screen(NamedTuple):
 
     @property
     def is_independent(self) -> bool:
-        return not len(self.forest) and not self.is_diffuse
+        return not (len(self.forest) or self.is_diffuse or self.has_tilted_edges)
 
 
 def screen(ranks: Integers) -> Screen:
@@ -194,7 +194,7 @@ def _judge_together(
                     sums[test] += tests[i, j, test]
     # Bartlett's test: a column may follow the sum of many others, and none of them alone.
     in_all = in_groups = 0.0
-    if n >= d + 3:
+    if n >= d + 4:
         together, apart, rows = eliminate(whole)[1], eliminate(within)[1], n - 1 - (2 * d + 5) / 6
         for j in range(d):
             in_all -= rows * np.log(together[j])
@@ -202,11 +202,11 @@ def _judge_together(
     correlated = in_all > _chi_squared(d * (d - 1) // 2, min(deviate, 2.0))
     per_deviate = np.sqrt(n - 1) / (correlations[d, d] + 1e-300)
     tilted, cokurtosis = inner * per_deviate < -3, cokurtosis * per_deviate / np.sqrt(max(pairs, 1))
-    diffuse = cokurtosis < 0.4 - deviate
-    if pairs and d > 2:
-        diffuse |= cokurtosis**2 > _chi_squared(1, deviate) or in_all - in_groups > _chi_squared(
-            pairs, deviate
-        )
-        for test in range(_TESTS):
-            diffuse |= sums[test] > _chi_squared(pairs * _freedom(test, bins), deviate)
-    return correlated, diffuse and pairs > 0, tilted
+    tilted |= pairs > 0 and cokurtosis < 0.4 - deviate
+    if not pairs or d == 2:
+        return correlated, False, tilted
+    diffuse = cokurtosis**2 > _chi_squared(1, deviate)
+    diffuse |= in_all - in_groups > _chi_squared(pairs, deviate)
+    for test in range(_TESTS):
+        diffuse |= sums[test] > _chi_squared(pairs * _freedom(test, bins), deviate)
+    return correlated, diffuse, tilted

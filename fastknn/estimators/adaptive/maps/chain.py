@@ -92,6 +92,14 @@ def chain(pilot: Sample, scaling: Scaling) -> Fit | None:
     return _fit(pilot, Versions(order, scaling), predictors)
 
 
+def reversed_pair(pilot: Sample, fit: Fit) -> Fit | None:
+    """A chain of two columns the other way round, since ranks do not show which is simpler."""
+    if not isinstance(fit.map, Chain) or pilot.d > 2:
+        return None
+    order, scaling = fit.map.versions
+    return _fit(pilot, Versions(order[::-1].copy(), scaling), fit.map.models.predictors)
+
+
 def _fit(sample: Sample, versions: Versions, predictors: Integers) -> Fit | None:
     n, (values, entropies) = sample.n, versions.of(sample)
     weights, lines = first_lines(values)

@@ -90,7 +90,7 @@ def reweighted(pilot: Sample, fit: Fit) -> Fit:
     A slight leak from a source with very heavy tails costs much, and far rows show it best. The
     steps are iteratively reweighted least squares (Ono and Miyabe 2010, auxiliary-function ICA).
     """
-    while isinstance(fit.map, Linear) and fit.map.rotated:
+    while isinstance(fit.map, Linear) and fit.map.rotated and pilot.d > 2:
         matrix = fit.map.matrix
         for _ in range(2):
             columns = product(matrix, pilot.standard)

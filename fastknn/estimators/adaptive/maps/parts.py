@@ -42,7 +42,7 @@ def groups(sample: Sample, columns: list[list[int]], fit_part: FitPart) -> Fit:
         variance, penalty = sum(p.variance for p in parts), math.hypot(*(p.penalty for p in parts))
         return Fit("groups", local, at, extend, variance, penalty, bias=sum(p.bias for p in parts))
 
-    return _joined(join, parts)
+    return joined(join, parts)
 
 
 def clusters(sample: Sample, mixture: Mixture, fit_part: FitPart) -> Fit | None:
@@ -73,10 +73,11 @@ def clusters(sample: Sample, mixture: Mixture, fit_part: FitPart) -> Fit | None:
         extend = partial(clusters, mixture=mixture, fit_part=fit_part)
         return Fit("clusters", local, at, extend, variance_of(penalty), penalty, bias=bias)
 
-    return _joined(join, [fit_part(sample.take(rows)) for rows in members])
+    return joined(join, [fit_part(sample.take(rows)) for rows in members])
 
 
-def _joined(join: Callable[[list[Fit]], Fit], parts: list[Fit]) -> Fit:
+def joined(join: Callable[[list[Fit]], Fit], parts: list[Fit]) -> Fit:
+    """Join the parts now, and again if their costly last steps are asked for."""
     whole = join(parts)
     if any(part.refine for part in parts):
         whole.refine = lambda: join([part.refined() for part in parts])

@@ -23,7 +23,7 @@ BATCH = (
 
 def in_place(function: Function) -> Function:
     """A kernel that allocates nothing, and so need not count references to slices."""
-    return kernel(function, fastmath={"contract"}, _nrt=False)
+    return kernel(function, fastmath={"contract", "reassoc"}, _nrt=False)
 
 
 @inlined

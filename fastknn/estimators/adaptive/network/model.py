@@ -14,14 +14,13 @@ from scipy.special import logsumexp
 
 from fastknn.estimators.adaptive.network.likelihoods import BATCH, Singles
 from fastknn.estimators.adaptive.network.passes import Wiring, evaluate, train
-from fastknn.estimators.adaptive.network.wiring import RATE, Layers
+from fastknn.estimators.adaptive.network.wiring import Layers
 from fastknn.jit.compiling import Floats
 from fastknn.jit.progress import Progress
 from fastknn.numerics.algebra import moments, product
 
 Targets = NDArray[Any]  # (columns, rows) of floats; or (rows,) of labels from 0 on
 _REACH = 5.0  # standard deviations, beyond which values are drawn in logarithmically
-_DECAY = 11  # sets the weight decay, a prior that counts for more with few rows and many targets
 _PENALTY = 1.7  # the group penalty, over what a useless condition's gradient would be
 _WEIGHT_STEPS_PER_CHUNK = 8_000_000  # about 0.1 s, so that Ctrl-C is answered
 
@@ -111,7 +110,7 @@ def fit_network(
     width, steps, usual = _budget(n, d + min(conditions, 8))
     steps, members = max(round(effort * steps), 1), members or usual
     layers = Layers(conditions, d, classes, width)
-    wiring = layers.wiring(decay=min((_DECAY * max(d, 8) ** 2 / n) ** 1.2, 4))
+    wiring = layers.wiring(decay=_weight_decay(n, d))
     centre, scale = np.transpose([_location_and_scale(column) for column in columns])
     network = Network(wiring, centre, scale, np.empty(0, np.float32), np.empty(0))
     inputs = network._inputs(targets, given)[0].take(rng.permutation(n), axis=1)
@@ -135,7 +134,7 @@ def fit_network(
     cycles = inputs.take(np.concatenate(rows), axis=1)
     windows = np.array([(member * len(rows[0]), n - held) for member in range(members)])
     # A useless condition's gradient is about √(BATCH / n) of the batches' noise, in each direction.
-    penalty = _PENALTY * RATE * (layers.directions * min(BATCH / n, 1)) ** 0.5
+    penalty = _PENALTY * layers.rate * (layers.directions * min(BATCH / n, 1)) ** 0.5
     chunk = max(1, _WEIGHT_STEPS_PER_CHUNK // (members * len(wiring.rates)))
     with Progress(steps, "fit network") as progress:
         for step in range(0, steps, chunk):
@@ -154,9 +153,14 @@ def fit_network(
     return network
 
 
+def _weight_decay(n: int, d: int) -> float:
+    """A prior, which counts for more with few rows and many targets. The random laws set it."""
+    return float(min((25 * max(d, 8) ** 1.7 / n) ** 1.5, 4))
+
+
 def _budget(n: int, columns: int) -> tuple[int, int, int]:
     """The width, the steps and the members that so many rows and columns repay."""
-    width = 16 * max(round(min(n, 100_000) ** 0.25 * columns**0.5 / 10), 1)
+    width = 16 * min(max(round(min(n, 100_000) ** 0.25 * (columns + 4) / 44), 1), 8)
     return width, round(min(n / 3 + 50, 22 * n**0.5, 8000)), 4 if n < 10_000 else 2
 
 

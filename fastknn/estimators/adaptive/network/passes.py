@@ -109,7 +109,14 @@ def _update(wiring: Wiring, weights: Singles, moments: Singles, rate: float, ste
     """A step of AdamW. `moments` has the gradient, which it clears, and its two averages."""
     gradient, first, second = moments[0], moments[1], moments[2]
     scale = single(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
+    # A few far rows could undo the training, so the norm is clipped near its running average.
+    squares = typical = ZERO
     for i in range(len(gradient)):
+        squares, typical = squares + gradient[i] ** 2, typical + second[i]
+    limit = 2 * typical / (1 - 0.99 ** (step - 1)) if step > 1 else np.inf
+    factor = single(np.sqrt(limit / squares) if squares > limit else 1)
+    for i in range(len(gradient)):
+        gradient[i] *= factor
         # The small terms keep the averages for an idle weight from becoming subnormal.
         first[i] = single(0.9) * first[i] + single(0.1) * gradient[i] + single(1e-20)
         second[i] = single(0.99) * second[i] + single(0.01) * gradient[i] ** 2 + single(1e-12)

@@ -21,8 +21,9 @@ from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.matrices import HEIGHT, WIDTH
 from fastknn.numerics.algebra import eliminate
 
-RATE = 0.04  # Adam's, at its peak
-_OUTPUT_RATE = 0.25  # relative to it: outputs read many units, and the likelihood is stiff in them
+_OUTPUT_RATE = (
+    0.25  # relative to the others': outputs read many units, and the likelihood is stiff in them
+)
 _COMPONENTS = 6
 _DIRECTIONS = 8  # of the conditions, unless there are more targets
 
@@ -32,6 +33,7 @@ class Layers:
 
     def __init__(self, conditions: int, targets: int, classes: int, width: int) -> None:
         self.conditions, self.targets, self.classes = conditions, targets, classes
+        self.rate = min(0.04, 1.7 / width)  # Adam's, at its peak
         self.directions = min(conditions, max(_DIRECTIONS, targets))
         per_target = classes or 1 + 3 * _COMPONENTS
         sizes = [conditions + targets + 1, targets, 1 + self.directions + targets]
@@ -58,11 +60,11 @@ class Layers:
             (outputs, np.r_[lower, upper], _OUTPUT_RATE, 1),
         ):
             mask = rank[readers, None] >= rank[sources]
-            self.rates[np.ix_(readers, sources)] = RATE * rate * mask
-            self.decays[np.ix_(readers, sources)] = RATE * decay * mask
+            self.rates[np.ix_(readers, sources)] = self.rate * rate * mask
+            self.decays[np.ix_(readers, sources)] = self.rate * decay * mask
         self.decays[:, self.one] = self.decays[np.ix_(self.outputs[:, 0], linear)] = 0
-        self.rates[self.projected, :conditions] = RATE
-        self.rates[np.ix_(self.sheared, self.white)] = RATE / 2 * (1 - np.tri(targets))
+        self.rates[self.projected, :conditions] = self.rate
+        self.rates[np.ix_(self.sheared, self.white)] = self.rate / 2 * (1 - np.tri(targets))
 
     def wiring(self, decay: float) -> Wiring:
         inputs = self.conditions + np.arange(self.targets + 1)
