@@ -16,12 +16,12 @@ from fastknn.estimators.adaptive.information.narrow import narrow_information
 from fastknn.estimators.adaptive.information.reading import (
     Variable,
     Variables,
+    as_label,
     merge_indicators,
 )
 from fastknn.estimators.adaptive.information.reduction import Reduction
 from fastknn.estimators.classical.counts import counted_entropy
 from fastknn.estimators.classical.result import Information, total
-from fastknn.estimators.classical.strata import combine
 from fastknn.numerics.averaging import mean_of
 
 # Columns in all: never reduced; still of use to a neighbour search; and still quick to fit.
@@ -58,7 +58,9 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     if is_hidden := reduction.is_curved and _SEARCHABLE < selected.width <= _WIDEST:
         part = selected
     n, value = len(best.local), mean_of(best.local)
-    room = min(map(_ceiling, (x, y))) - value
+    # A label cannot share more than its entropy.
+    entropies = [mean_of(counted_entropy(label)[0]) for label in map(as_label, (x, y)) if label]
+    room = min(entropies, default=math.inf) - value
     if (
         room > _SMALL_BIAS
         and part.width >= _NARROW
@@ -73,14 +75,6 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     return best._replace(bias=min(max(best.bias, unnoticed), max(room, 0)))
 
 
-def _ceiling(variable: Variable) -> float:
-    """Labels cannot share more than their entropy."""
-    labels = [column.label for column in variable if column.label]
-    return (
-        mean_of(counted_entropy(combine(labels))[0]) if len(labels) == len(variable) else math.inf
-    )
-
-
 def _learned(
     part: Variables, whole: Variables, search: Search, best: Information, is_hidden: bool
 ) -> Information:
@@ -91,11 +85,9 @@ def _learned(
         # Given Z, a fit may also be too high, though by no more than its bias.
         drop = mean_of(best.local) - mean_of(learned.local)
         is_closer = part.z and drop / 2 < best.bias > learned.bias and not best.lower_bound
-        # And the network may stall on an exact function, so it cannot lift the fit's doubt.
-        is_bound = learned.lower_bound or bool(part.z and best.lower_bound)
         if is_closer or _exceeds(learned, best):
-            best = learned._replace(lower_bound=is_bound)
-        elif is_bound and best.bias > _SMALL_BIAS:
+            best = learned
+        elif learned.lower_bound and best.bias > _SMALL_BIAS:
             best = best._replace(lower_bound=True)
     # Independent columns tell at least the sum of what each tells. Of their maximum, say, that is
     # more than any smooth map finds.

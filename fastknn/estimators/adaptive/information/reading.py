@@ -70,6 +70,12 @@ class Block(NamedTuple):
         return [*own, *self.strata]
 
 
+def as_label(variable: Variable) -> Levels | None:
+    """The combinations of its levels, if every column is a label."""
+    labels = [column.label for column in variable if column.label]
+    return combine(labels) if len(labels) == len(variable) else None
+
+
 def numeric_column(values: Floats) -> Column:
     """From values without ties."""
     scored = score_column(sort_column(values))
