@@ -178,15 +178,15 @@ def _fit_across(design: Design, sides: list[_Side], given: _Side, search: Search
     change = search.log_volumes(best.target.left + given.left, labels)
     change -= search.log_volumes(best.left + given.left, labels)
     unfitted = -mean_of(change)
-    if unfitted > best.gain / 2:  # then neighbours have probably seen only part of it
-        return nothing._replace(unfitted=unfitted)
-    if not labels and (unfitted > noticeable or not given.at):
+    if unfitted <= best.gain / 2 and not labels and (unfitted > noticeable or not given.at):
         by_maps = _missed_by_own_fit(design, best.target, best.left, given, search.k)
         # The errors of the maps do not cancel, so they count only as their lead becomes sizable.
         trust = min(2 * (mean_of(by_maps) - unfitted) / _SIZABLE - 1, 1)
         if trust > 0:
             change -= trust * (change + by_maps)
             unfitted = -mean_of(change)
+    if unfitted > best.gain / 2:  # then probably only part of it has been seen
+        return nothing._replace(unfitted=unfitted)
     return best._replace(local=best.local + change, unfitted=unfitted)
 
 
