@@ -1,4 +1,4 @@
-"""Print each entropy method's error, and how honest the default's `stderr` is, as Markdown."""
+"""Print each entropy method's error, and the coverage of the default's intervals, as Markdown."""
 
 import argparse
 
@@ -6,9 +6,11 @@ import numpy as np
 
 from .families import FAMILIES
 from .held_out import HELD_OUT
+from .random_laws import RANDOM
 from .trials import METHODS, run_trials
 
-CELLS = [(200, 10), (2000, 2), (2000, 5), (2000, 10), (2000, 20), (10_000, 10)]
+SETS = {"families": FAMILIES, "held-out": HELD_OUT, "random": RANDOM}
+CELLS = [(200, 10), (2000, 2), (2000, 6), (2000, 10), (2000, 20), (20_000, 10)]
 
 
 def report(families, cells, samples):
@@ -30,15 +32,17 @@ def report(families, cells, samples):
     def table(method, measure):
         return np.array([[getattr(cell, measure) for cell in line] for line in trials[method]])
 
-    heading("mean RMSE at n, d")
+    heading("mean absolute error at n, d")
     for method in METHODS:
-        row(method, table(method, "rmse").mean(axis=0))
-    row("most that auto loses to kl", (table("auto", "rmse") - table("kl", "rmse")).max(axis=0))
+        row(method, table(method, "mean_absolute_error").mean(axis=0))
+    row("auto within bias + 2 stderr", table("auto", "truth_coverage").mean(axis=0), ".2f")
 
     heading("auto: RMSE (bias) at n, d")
     for family, line in zip(families, trials["auto"], strict=True):
         row(family, [f"{cell.rmse:.2f} ({cell.bias:+.2f})" for cell in line], "")
 
+    if samples < 10:  # too few to show the spread
+        return
     heading("auto: stderr at n, d")
     coverage, ratio = table("auto", "coverage"), table("auto", "stderr_over_spread")
     row("mean coverage", coverage.mean(axis=0), ".2f")
@@ -51,16 +55,16 @@ def report(families, cells, samples):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-    parser.add_argument("--held-out", action="store_true", help="use the held-out families")
-    parser.add_argument("--samples", type=int, default=200, help="for each cell (default 200)")
+    parser.add_argument("laws", nargs="?", choices=SETS, default="families")
+    parser.add_argument("--samples", type=int, default=3, help="for each cell (default 3)")
     parser.add_argument(
         "--cell", nargs=2, type=int, action="append", metavar=("N", "D"), help="may be repeated"
     )
     arguments = parser.parse_args()
     cells = arguments.cell or CELLS
-    if arguments.samples < 2 or any(n < 5 or d < 2 for n, d in cells):
-        parser.error("it takes at least 2 samples, 5 rows and 2 columns")
-    report(list(HELD_OUT if arguments.held_out else FAMILIES), cells, arguments.samples)
+    if arguments.samples < 1 or any(n < 5 or d < 2 for n, d in cells):
+        parser.error("it takes a sample of at least 5 rows and 2 columns")
+    report(list(SETS[arguments.laws]), cells, arguments.samples)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,12 @@ ASV starts a process for every number that it records. So all the trials run in 
 and what is recorded are their means. `python -m benchmarks.accuracy` prints every cell.
 """
 
+from itertools import product
+
 import numpy as np
 
 from .families import FAMILIES
+from .random_laws import RANDOM
 from .trials import METHODS, run_trials
 
 CELLS = [(2000, 2), (2000, 5), (2000, 10), (2000, 20), (200, 10), (10_000, 10)]
@@ -40,6 +43,28 @@ class Errors:
 
     track_rmse_of_the_default.params = [list(FAMILIES)]
     track_rmse_of_the_default.param_names = ["family"]
+
+
+class RandomLaws:
+    """The mean absolute error over one law of each kind, against d at n=2000 and n at d=10."""
+
+    unit = "nats"
+    params = [
+        [(2000, 3), (2000, 6), (2000, 10), (2000, 20), (500, 10), (8000, 10)],
+        sorted(METHODS),
+    ]
+    param_names = ["n, d", "method"]
+
+    def setup_cache(self):
+        return {
+            (cell, method): [run_trials(method, kind, *cell, samples=1) for kind in RANDOM]
+            for cell, method in product(*self.params)
+        }
+
+    setup_cache.timeout = 900
+
+    def track_mean_absolute_error(self, table, cell, method):
+        return float(np.mean([trials.mean_absolute_error for trials in table[cell, method]]))
 
 
 class Overall:

@@ -1,4 +1,4 @@
-"""The 27 families of distributions on which the default estimator was developed.
+"""27 textbook families of distributions, with known entropy.
 
 ``FAMILIES[name](rng, n, d)`` gives a sample of shape (n, d) and its true entropy in nats. Truths
 are closed forms, except for mixtures, where the true log-density is averaged over many draws.

@@ -33,7 +33,7 @@ def normal_rows(rng, n, d):
 
 def causal(rng, n, d):
     """A random graph: up to three parents set each column's location and scale."""
-    x, entropy = np.empty((n, d)), 0.0
+    x = np.empty((n, d))
     x[:, :1], entropy = normal_rows(rng, n, 1)
     for j in range(1, d):
         parents = x[:, rng.choice(j, min(j, rng.integers(1, 4)), replace=False)]

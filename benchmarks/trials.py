@@ -1,5 +1,6 @@
 """Repeated entropy estimates on samples whose entropy is known."""
 
+import warnings
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from fastknn import entropy
 
 from .families import FAMILIES
 from .held_out import HELD_OUT
+from .random_laws import RANDOM
 
 # The correction is used with k=1, as in its paper, which is also where it does best.
 METHODS = {
@@ -21,6 +23,7 @@ METHODS = {
 class Trials(NamedTuple):
     errors: np.ndarray
     stderrs: np.ndarray
+    stated_biases: np.ndarray
 
     @property
     def bias(self):
@@ -29,6 +32,15 @@ class Trials(NamedTuple):
     @property
     def rmse(self):
         return float(np.sqrt(np.mean(self.errors**2)))
+
+    @property
+    def mean_absolute_error(self):
+        return float(np.abs(self.errors).mean())
+
+    @property
+    def truth_coverage(self):
+        """The share of estimates that lie within `bias` + 2 `stderr` of the truth."""
+        return float(np.mean(np.abs(self.errors) < self.stated_biases + 2 * self.stderrs))
 
     @property
     def coverage(self):
@@ -45,9 +57,11 @@ def run_trials(method, family, n, d, samples):
     rng = np.random.default_rng([n, d, *family.encode()])
     results = []
     for _ in range(samples):
-        x, truth = (FAMILIES | HELD_OUT)[family](rng, n, d)
-        estimate = METHODS.get(method, method)(x)
-        results.append((float(estimate) - truth, getattr(estimate, "stderr", np.nan)))
+        x, truth = (FAMILIES | HELD_OUT | RANDOM)[family](rng, n, d)
+        with warnings.catch_warnings(action="ignore"):  # of a large bias, which is recorded
+            estimate = METHODS.get(method, method)(x)
+        stated = (getattr(estimate, field, np.nan) for field in ("stderr", "bias"))
+        results.append((float(estimate) - truth, *stated))
     return Trials(*np.transpose(results))
 
 

@@ -315,7 +315,6 @@ def test_many_rows_are_searched_in_blocks(rng, monkeypatch):
     assert np.mean(halves) < plain.value - 0.1
 
 
-@pytest.mark.filterwarnings("ignore:the sample has finer structure")
 def test_angles_in_wells_are_not_replaced_by_their_differences(rng):
     shares = np.array([0.8, 0.1, 0.1])
     moves, e = rng.choice(3, (5000, 30), p=shares), rng.normal(size=(5000, 30))

@@ -32,12 +32,16 @@ class Candidates:
         self, sample: Sample, k: int, fit_cluster: FitPart, splits: int, plain: Fit
     ) -> None:
         self.sample, self.pilot, self.k, self.fit_cluster = sample, sample.pilot, k, fit_cluster
-        self.splits, self.plain, self.baseline = splits, plain, lowest(plain, neighbors(plain, k))
+        self.splits, self.plain = splits, plain
+        self.baseline = lowest(plain, neighbors(plain, k, pooled=sample.siblings > 0))
         d, n, seen = self.pilot.d, self.pilot.n, plain.cost - self.baseline.cost
         self.noise, self.is_unmixed = 2 / n**0.5, False
         self.slight = min(seen, 1.5) / 10  # a map that gains less changes nothing for neighbours
-        # They resolve a pair but for its edges, unless it is very thin.
-        self.is_resolved = d == 2 and seen < math.log(n) / 2 - 2.3
+        # They resolve a pair but for its edges, unless it is very thin. But the small errors of
+        # many pairs add up, unless there are many rows.
+        self.is_resolved = (
+            d == 2 and (not sample.siblings or sample.n > 50_000) and seen < math.log(n) / 2 - 2.3
+        )
         # With fewer rows, a fit beyond correlations mostly follows noise. In a small cluster with
         # few columns, neighbours see as much as it would.
         self.is_ample = n >= 10 * max(d, 5) and (not splits or d > 4 or n > _SMALL_CLUSTER)

@@ -76,4 +76,10 @@ def _fit(sample: Sample, k: int) -> Fit:
         refuse_dependent(sample)
         return choose(sample, k)
     blocks = [block.tolist() for block in np.array_split(range(sample.d), -(-sample.d // _WIDEST))]
-    return groups(sample, blocks, lambda block: choose(block, k))
+
+    def fit_block(block: Sample) -> Fit:
+        fit = choose(block, k)
+        vars(block).pop("screen", None)  # the fit keeps its block, but need not keep these pairs
+        return fit
+
+    return groups(sample, blocks, fit_block)

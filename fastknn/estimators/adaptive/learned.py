@@ -52,18 +52,20 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     promises = [t.entropy(0.5) - max(mapped.value - t.entropy(0.5), 0) / 2 for t in trials]
     trial = min(trials, key=lambda t: t.entropy(0.5 if t.base is plain else 1.0))
     base = trial.base if pilot is sample else trial.base.extend(sample)
+    is_tree = best.name.endswith("tree")
     if min(promises) > on_pilot.cost - _LEAST_GAIN or base is None:
-        return replace(best, bias=best.bias / 3)  # not even the network finds more
+        # Not even the network finds more, so a tree's pairs are likely to be all there is.
+        return replace(best, bias=min(best.bias / 3, 3 * best.penalty if is_tree else best.bias))
     learned = _train(sample, base, trial.is_raw, 1.0)
     overfit, offset = learned.network.overfit, marginals(sample).value - plain.value
     # A tree's pairs are well resolved, as a map's dependence is; neighbours' is not.
-    simple = best.value if best.name.endswith("tree") else mapped.value + offset
+    simple = best.value if is_tree else mapped.value + offset
     gain = max(simple - learned.entropy(_ON_NOISE), 0)
     correction = max(_ON_NOISE * overfit - gain / 3, _ON_SIGNAL * overfit)
     fit = _as_fit(learned, correction)
     # What the longer training has gained is about the size of what it has still missed.
     progress = abs(trial.entropy(0.5) + offset - fit.value)
-    return replace(lowest(best, fit), bias=progress * min(sample.d, 20) / 12 + overfit / 20)
+    return replace(lowest(best, fit), bias=progress * min(sample.d, 20) / 14 + overfit / 8)
 
 
 def _train(sample: Sample, base: Fit, is_raw: bool, effort: float) -> _Learned:

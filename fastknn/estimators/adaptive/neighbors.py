@@ -34,8 +34,8 @@ _FEW_COLUMNS, _BLOCK = 6, 50_000
 _FEW = 1500  # numbers, for which threads would only add to the time
 
 
-def neighbors(fit: Fit, k: int) -> Fit:
-    """Subtract the total correlation of all the mapped columns."""
+def neighbors(fit: Fit, k: int, pooled: bool = False) -> Fit:
+    """Subtract the total correlation of all the mapped columns; perhaps one of many `pooled`."""
     ranks, n = fit.ranks, len(fit.local)
     if ranks is None or n <= k + 1:
         return fit
@@ -43,13 +43,13 @@ def neighbors(fit: Fit, k: int) -> Fit:
     penalty = (1.2 * critical_value(n) if fit.screen.is_independent else 1) * _NOISE / n**0.5
     columns = np.arange(len(ranks))
     if len(ranks) <= _FEW_COLUMNS or n < 2 * _BLOCK:
-        local = total_correlation(ranks, columns, k)
+        local = total_correlation(ranks, columns, k, pooled)
     else:
         local, blocks = np.empty(n), np.random.default_rng(0).permutation(n)
         for rows in np.array_split(blocks, n // _BLOCK):
             # Ranks within the block fill its cube evenly, whatever rows it has.
             within = ranks.take(rows, axis=1).argsort().argsort().astype(ranks.dtype)
-            local[rows] = total_correlation(within, columns, k)
+            local[rows] = total_correlation(within, columns, k, True)
     return fit.less(
         "neighbors", local, penalty, partial(_at, ranks, [columns], k, total(local) / n)
     )
@@ -67,7 +67,7 @@ def tree(fit: Fit, k: int) -> Fit:
         _each_pair(0, len(pairs), ranks, pairs, k, each)
         local = np.add.reduce(each)
     else:
-        local = sum((total_correlation(ranks, pair, k) for pair in pairs), np.zeros(n))
+        local = sum((total_correlation(ranks, pair, k, True) for pair in pairs), np.zeros(n))
     penalty = 1.5 * _NOISE * (len(pairs) / n) ** 0.5
     return fit.less("tree", local, penalty, partial(_at, ranks, pairs, k, total(local) / n))
 
@@ -110,15 +110,15 @@ def forecast(fit: Fit, rows: Integers) -> float:
     return float(max(coarse - 1.8 * noise, fine + growth - 4 * noise))
 
 
-def total_correlation(ranks: Integers, columns: Integers, k: int) -> Floats:
+def total_correlation(ranks: Integers, columns: Integers, k: int, pooled: bool = False) -> Floats:
     """Local values from the k-th neighbour; or from the first, the more that k rows would blur."""
     n, d = ranks.shape[1], len(columns)
     if n * d <= _FEW:
-        return _in_one_call(ALONE, ranks, columns, k)
+        return _in_one_call(ALONE, ranks, columns, k, pooled)
     if suits_lanes(n, d):
-        return with_team(_in_one_call, None, ranks, columns, k)
+        return with_team(_in_one_call, None, ranks, columns, k, pooled)
     grid = build_grid(_points(ranks, columns))
-    return _from_distances(grid, k, ranked_distances(grid, k, max_norm(), 2))
+    return _from_distances(grid, k, pooled, ranked_distances(grid, k, max_norm(), 2))
 
 
 @parallel(grain=1)
@@ -126,15 +126,15 @@ def _each_pair(
     start: int, stop: int, ranks: Integers, pairs: Integers, k: int, each: Floats
 ) -> None:
     for pair in range(start, stop):
-        local = _in_one_call(ALONE, ranks, pairs[pair], k)
+        local = _in_one_call(ALONE, ranks, pairs[pair], k, True)
         for i in range(len(local)):
             each[pair, i] = local[i]
 
 
 @kernel
-def _in_one_call(team: Team, ranks: Integers, columns: Integers, k: int) -> Floats:
+def _in_one_call(team: Team, ranks: Integers, columns: Integers, k: int, pooled: bool) -> Floats:
     grid = build_small_grid(_points(ranks, columns))
-    return _from_distances(grid, k, distances_by_lanes(team, grid, k, max_norm(), 2))
+    return _from_distances(grid, k, pooled, distances_by_lanes(team, grid, k, max_norm(), 2))
 
 
 @portable
@@ -153,15 +153,18 @@ def _transpose(start: int, stop: int, ranks: Integers, columns: Integers, points
 
 
 @portable
-def _from_distances(grid: Grid, k: int, distances: Floats) -> Floats:
+def _from_distances(grid: Grid, k: int, pooled: bool, distances: Floats) -> Floats:
     n, d = grid.size, grid.points.shape[1]
     coarse = _local_entropies(grid, k, distances, 1, n)
     seen = -total(coarse) / n
     # Dependence is blurred once the structure is as fine as the cubes, of side (k / n)^(1/d).
     blur, fine, weight = seen + 2 - np.log(n / k) / d, coarse, 0.0
-    if k > 1 and seen >= 0.15 and blur >= 0:
+    if k > 1 and seen >= 0.15:
         fine = _local_entropies(grid, 1, distances, 0, n)
-        trust = 1.0 if -total(fine) / n - seen > 4 * _NOISE / np.sqrt(n) else min(blur, 1.0)
+        # Sharp edges blur sooner, and then the nearest neighbour shows more. Among many pooled
+        # estimates its noise averages out, so it takes less evidence.
+        deviate = (-total(fine) / n - seen) * np.sqrt(n) / _NOISE
+        trust = min(max(blur, deviate / 2 - (0.5 if pooled else 1.5), 0.0), 1.0)
         weight = trust * k / (k - 1)  # what is lost grows about in proportion to k
     _blend(coarse, fine, weight)
     return in_row_order(grid, coarse)

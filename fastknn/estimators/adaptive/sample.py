@@ -31,6 +31,7 @@ class Sample:
     marginals: Floats  # local values of each column's own entropy
     knots: Floats  # a few quantiles of each column, from its least value to its greatest
     ties: int = 0  # the most in any column, as `spacing_entropy` counts them
+    siblings: int = 0  # other groups of columns that were split from the same sample
     share: float = 1.0  # of the rows of the sample that this is a part of
 
     def __post_init__(self) -> None:
@@ -55,12 +56,13 @@ class Sample:
     def scores(self) -> Floats:
         return normal_scores(self.ranks)
 
-    def select(self, columns: list[int]) -> "Sample":
+    def select(self, columns: list[int], siblings: int = 0) -> "Sample":
         return Sample(
             self.columns.take(columns, axis=0),
             self.ranks.take(columns, axis=0),
             self.marginals.take(columns, axis=0),
             self.knots.take(columns, axis=0),
+            siblings=siblings,
             share=self.share,
         )
 

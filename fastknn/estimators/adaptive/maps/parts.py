@@ -28,7 +28,7 @@ FitPart = Callable[[Sample], Fit]
 def groups(sample: Sample, columns: list[list[int]], fit_part: FitPart) -> Fit:
     """Sets of columns that are independent of each other."""
     joint, single = [g for g in columns if len(g) > 1], [g[0] for g in columns if len(g) == 1]
-    parts = [fit_part(sample.select(group)) for group in joint]
+    parts = [fit_part(sample.select(group, len(joint) - 1)) for group in joint]
     if single:
         joint, parts = [*joint, single], [*parts, marginals(sample.select(single))]
 
