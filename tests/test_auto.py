@@ -125,7 +125,7 @@ def test_two_clusters_that_whitening_hides_among_many_columns():
 def test_structure_too_fine_for_the_pilot(rng):
     x = rng.random((100_000, 2))
     x[:, 1] = (0.5 * x[:, 1] + 20 * x[:, 0] ** 2) % 1
-    assert entropy(x) == pytest.approx(entropy(x, method="kl"), abs=0.03)
+    assert entropy(x) == pytest.approx(np.log(0.5), abs=0.04)
 
 
 def test_a_column_that_follows_the_sum_of_many(rng):
@@ -293,6 +293,13 @@ def test_the_network_resolves_random_laws_and_bias_covers_the_rest(rng):
     assert errors.mean() < 0.15
     assert np.mean(errors < [e.bias + 2 * e.stderr for e, _ in found]) >= 0.8
     assert sum(estimate.method.endswith("network") for estimate, _ in found) >= 5
+
+
+@pytest.mark.filterwarnings("ignore:the sample has finer structure")
+def test_the_network_does_not_take_nearly_equal_ranks_for_equal_values(rng):
+    x, truth = RANDOM["causal_rotated"](rng, 1500, 5)
+    x = np.c_[x, x[:, 0] + 1e-3 * rng.normal(size=1500)]
+    assert entropy(x) == pytest.approx(truth + NORMAL_ENTROPY + np.log(1e-3), abs=0.4)
 
 
 @pytest.mark.parametrize("family", ["uniform", "gaussian_chain", "student_3", "two_clusters"])

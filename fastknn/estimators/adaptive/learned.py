@@ -7,8 +7,8 @@ from fastknn.estimators.adaptive.fit import Fit, Surprisal, lowest, marginals
 from fastknn.estimators.adaptive.network.model import Network, fit_network
 from fastknn.estimators.adaptive.sample import Sample
 from fastknn.jit.compiling import Floats
-from fastknn.numerics.algebra import squared_lengths
-from fastknn.numerics.scores import normal_scores, normal_surprise
+from fastknn.numerics.algebra import eliminate, squared_lengths
+from fastknn.numerics.scores import normal_scores, normal_surprise, scores_resolve
 
 _FEWEST_COLUMNS, _MOST_COLUMNS = 5, 64
 _FEWEST_ROWS, _ROWS_PER_COLUMN = 600, 50
@@ -45,11 +45,15 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     """
     pilot, plain = sample.pilot, marginals(sample.pilot)
     effort = min(max(0.1, 300 / pilot.n), 0.4)  # about a hundred steps, or a tenth of them
-    inputs = [(plain, True)] * sample.scaling.usable + [(plain, False)]
-    inputs += [(mapped, False)] * (mapped.map is not None)
+    inputs = [(plain, True)] if sample.scaling.usable else []
+    bases = [plain, mapped] if mapped.map else [plain]
+    inputs += [(base, False) for base in bases if _has_continuous_scores(base)]
+    if not inputs:
+        return best
     trials = [_train(pilot, base, is_raw, effort) for base, is_raw in inputs]
-    # The rest of the training gains about half as much again. After a map, less is left to learn.
+    # The rest of the training gains about half as much again.
     promises = [t.entropy(0.5) - max(mapped.value - t.entropy(0.5), 0) / 2 for t in trials]
+    # After a map, less is left for it to learn, so such a trial must lead by more.
     trial = min(trials, key=lambda t: t.entropy(0.5 if t.base is plain else 1.0))
     base = trial.base if pilot is sample else trial.base.extend(sample)
     is_tree = best.name.endswith("tree")
@@ -58,7 +62,7 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
         return replace(best, bias=min(best.bias / 3, 3 * best.penalty if is_tree else best.bias))
     learned = _train(sample, base, trial.is_raw, 1.0)
     overfit, offset = learned.network.overfit, marginals(sample).value - plain.value
-    # A tree's pairs are well resolved, as a map's dependence is; neighbours' is not.
+    # The gain is over the best fit with few parameters, which the tree of pairs also is.
     simple = best.value if is_tree else mapped.value + offset
     gain = max(simple - learned.entropy(_ON_NOISE), 0)
     correction = max(_ON_NOISE * overfit - gain / 3, _ON_SIGNAL * overfit)
@@ -66,6 +70,13 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     # What the longer training has gained is about the size of what it has still missed.
     progress = abs(trial.entropy(0.5) + offset - fit.value)
     return replace(lowest(best, fit), bias=progress * min(sample.d, 20) / 14 + overfit / 8)
+
+
+def _has_continuous_scores(fit: Fit) -> bool:
+    """Columns in nearly the same order have equal scores, on which a density would be infinite."""
+    d = len(fit.screen.labels)
+    variances = eliminate(fit.screen.correlations[:d, :d].copy())[1]
+    return scores_resolve(variances.min() ** 0.5, len(fit.local))
 
 
 def _train(sample: Sample, base: Fit, is_raw: bool, effort: float) -> _Learned:

@@ -28,7 +28,7 @@ Gaussians = tuple[Floats, Floats, Floats]
 
 
 class Mixture:
-    """Gaussians for a pilot's columns as `compress_tails`, at first fitted to a few rows only."""
+    """Gaussians for a pilot's columns after `compress_tails`, at first fitted to a few rows."""
 
     gaussians: Gaussians
     overlap: float  # the chance that two draws of a row's label differ, over that for any two rows

@@ -28,9 +28,7 @@ class Regressions(NamedTuple):
     predictors: Integers  # (columns, PREDICTORS): which terms they are, or 0 for none
     knots: Floats  # (versions, terms, knots)
     slopes: Floats  # (versions, columns, terms): with these, the first terms add up to the residual
-    counts: (
-        Integers  # (versions, columns, _LOCATION or _SCALE, PREDICTORS): the knots of curves in use
-    )
+    counts: Integers  # (versions, columns, _LOCATION or _SCALE, PREDICTORS): each curve's knots
     heights: Floats  # and for each of those, its curve
 
     @staticmethod
@@ -90,12 +88,8 @@ def apply_regressions(
         log_scale = np.zeros(len(residual))
         for predictor in range(len(places)):
             for kind, target in enumerate((residual, log_scale)):
-                if counts[kind, predictor]:
-                    add_curve(
-                        places[predictor],
-                        heights[kind, predictor, : counts[kind, predictor]],
-                        target,
-                    )
+                if knots := counts[kind, predictor]:
+                    add_curve(places[predictor], heights[kind, predictor, :knots], target)
         for i in range(len(residual)):
             residuals[at, i], log_scales[at, i] = residual[i] * exp(-log_scale[i]), log_scale[i]
 
