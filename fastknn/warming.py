@@ -26,6 +26,7 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
         With 1, Numba's threads are neither started nor compiled for.
     """
     rng = np.random.default_rng(0)
+    compiled: Any = numba.njit(_from_compiled_code)
     for n, d in (300, 2), (140_000, 1), (140_000, 3), (6000, 6):
         x = rng.normal(size=(n, d))
         x[:, -1] += np.square(x[:, 0])
@@ -33,6 +34,8 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
         for sample in x, x.round(1), x[rng.integers(n, size=n)]:
             for method in "auto", "clipped", "kl":
                 entropy(sample, method=method, workers=workers)
+            if njit:
+                compiled(sample[:6000], y[:6000])
         for method in "auto", "ksg":
             mutual_information(x, y, method=method, workers=workers)
             mutual_information(x, y, given=rng.normal(size=n), method=method, workers=workers)
@@ -47,9 +50,6 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
     for sample in x + 9 * (x[:, :1] > 0), x * np.exp(x[:, :1]), heavy, curved:
         entropy(sample[:1000], workers=workers)
         entropy(sample, workers=workers)
-    if njit:
-        compiled: Any = numba.njit(_from_compiled_code)
-        compiled(x[:50], y[:50])
 
 
 def _from_compiled_code(x: Floats, y: Floats) -> None:

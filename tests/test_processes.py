@@ -96,6 +96,46 @@ def test_ctrl_c_interrupts_a_search_that_would_take_hours():
     assert run(script) == "9000\n"
 
 
+DEFERRED = """
+import numba, numpy as np
+from fastknn.search.sorting import _sort_again
+@numba.njit(parallel=True)
+def least_rows(x, count):
+    found = np.full(len(x), -1)
+    for i in numba.prange(count):
+        found[i] = _sort_again(x[i], np.arange(x.shape[1], dtype=np.int32))[1][0]
+    return found
+x = np.random.default_rng(0).random((8, 50))
+least_rows(x, 0)
+assert not _sort_again.dispatcher.signatures
+"""
+
+
+def test_a_deferred_kernel_compiles_when_threads_first_reach_it(tmp_path):
+    script = "assert (least_rows(x, 8) == x.argmin(axis=1)).all()"
+    run(script, DEFERRED, NUMBA_NUM_THREADS="2", NUMBA_CACHE_DIR=str(tmp_path))
+
+
+@posix_only
+def test_ctrl_c_while_a_deferred_kernel_compiles_is_not_lost(tmp_path):
+    script = """
+    import os, signal, time
+    class Interrupter(numba.core.event.Listener):
+        def on_start(self, event):
+            numba.core.event.unregister("numba:compile", self)
+            time.sleep(0.2)
+            os.kill(os.getpid(), signal.SIGINT)
+        def on_end(self, event):
+            pass
+    numba.core.event.register("numba:compile", Interrupter())
+    try:
+        print(least_rows(x, 1))
+    except KeyboardInterrupt:
+        print(least_rows(x, 8)[7] == x[7].argmin())
+    """
+    assert run(script, DEFERRED, NUMBA_NUM_THREADS="1", NUMBA_CACHE_DIR=str(tmp_path)) == "True\n"
+
+
 def test_compiled_calls_free_all_that_they_allocate():
     script = """
     import numba

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import typeof, types
 from numba.extending import (
     NativeValue,
     box,
@@ -18,22 +18,15 @@ from numba.extending import (
 
 from fastknn.api.jit_arguments import as_matrix, constant, is_valid, per_column, periods
 from fastknn.api.neighbors import Index, neighbor_distances
+from fastknn.api.search_kernels import counts_or_minus_one, neighbors_or_nan
 from fastknn.inputs.faults import check_sample
-from fastknn.jit.compiling import Floats, Integers, intrinsic, kernel, portable
+from fastknn.jit.compiling import Floats, intrinsic, kernel
 from fastknn.jit.internals import frozen, impl_ret_borrowed, lower_constant, pack_struct
 from fastknn.numerics.arrays import wrap
-from fastknn.search.grid import Grid, as_line
-from fastknn.search.kept import Kept, find_counts, find_neighbors, keep
+from fastknn.search.grid import NO_GRID, as_line
+from fastknn.search.kept import Kept, keep
 
-_GRID = types.int64, types.int64, types.float64[:, ::1], types.int32[::1], types.int32[:, ::1]
-_KEPT = types.NamedTuple(
-    [
-        types.NamedTuple([*_GRID, types.int64[::1], types.float64[:, :, :, ::1]], Grid),
-        types.float64[::1],
-        types.float64,
-    ],
-    Kept,
-)
+_KEPT = typeof(Kept(NO_GRID, np.empty(0), 0.0))
 
 
 class _IndexType(types.Type):
@@ -108,7 +101,9 @@ def _length(index: Any) -> Any:
 def _index_distances(index, queries=None, k=4, p=np.inf, theiler=0, workers=None):  # type: ignore[no-untyped-def]
     def implementation(index, queries=None, k=4, p=np.inf, theiler=0, workers=None):  # type: ignore[no-untyped-def]
         kept = index._kept
-        return _neighbors(kept, *_asked(kept, queries), k, float(p), theiler, False)[0].reshape(-1)
+        return neighbors_or_nan(kept, *_asked(kept, queries), k, float(p), theiler, False)[
+            0
+        ].reshape(-1)
 
     return implementation
 
@@ -116,7 +111,9 @@ def _index_distances(index, queries=None, k=4, p=np.inf, theiler=0, workers=None
 @overload_method(_IndexType, "nearest_neighbors")
 def _index_neighbors(index, queries=None, k=4, p=np.inf, theiler=0, workers=None):  # type: ignore[no-untyped-def]
     def implementation(index, queries=None, k=4, p=np.inf, theiler=0, workers=None):  # type: ignore[no-untyped-def]
-        return _neighbors(index._kept, *_asked(index._kept, queries), k, float(p), theiler, True)
+        return neighbors_or_nan(
+            index._kept, *_asked(index._kept, queries), k, float(p), theiler, True
+        )
 
     return implementation
 
@@ -125,7 +122,9 @@ def _index_neighbors(index, queries=None, k=4, p=np.inf, theiler=0, workers=None
 def _index_counts(index, radii, queries=None, strict=True, theiler=0, workers=None):  # type: ignore[no-untyped-def]
     def implementation(index, radii, queries=None, strict=True, theiler=0, workers=None):  # type: ignore[no-untyped-def]
         asked, m = _asked(index._kept, queries)
-        return _counts(index._kept, asked, m, per_column(radii, m, np.nan), bool(strict), theiler)
+        return counts_or_minus_one(
+            index._kept, asked, m, per_column(radii, m, np.nan), bool(strict), theiler
+        )
 
     return implementation
 
@@ -162,36 +161,3 @@ def _keep(x: Floats, period: Floats) -> Kept:
     if x.shape[1] and is_valid(period) and not check_sample(x, 1).code:
         return keep(wrap(x, period), period)
     return Kept(as_line(np.empty(x.shape), np.empty(0, np.int32)), period, np.nan)
-
-
-@portable
-def _can_ask(kept: Kept, queries: Floats, m: int, theiler: int) -> bool:
-    if not m or np.isnan(kept.safe_power) or theiler < 0:
-        return False
-    fitting = queries.shape[1] == kept.grid.points.shape[1] and not theiler
-    return not len(queries) or fitting and not check_sample(queries, 1).code
-
-
-@kernel
-def _neighbors(
-    kept: Kept, queries: Floats, m: int, k: int, p: float, theiler: int, every: bool
-) -> tuple[Floats, Integers]:
-    n = kept.grid.size
-    enough = 1 <= k <= n and (len(queries) > 0 or theiler <= (n - k - 1) // 2)
-    if enough and p >= 1 and _can_ask(kept, queries, m, theiler):
-        return find_neighbors(kept, wrap(queries, kept.period), k, p, theiler, every)
-    shape = m, max(k, 0) if every else 1
-    return np.full(shape, np.nan), np.full(shape, -1)
-
-
-@kernel
-def _counts(
-    kept: Kept, queries: Floats, m: int, radii: Floats, strict: bool, theiler: int
-) -> Integers:
-    valid = len(radii) == m and _can_ask(kept, queries, m, theiler)
-    for radius in radii:
-        valid = valid and radius >= 0
-    if not valid:
-        return np.full(m, -1)
-    window = min(theiler, kept.grid.size)
-    return find_counts(kept, wrap(queries, kept.period), radii, strict, window)

@@ -9,19 +9,23 @@ import numpy as np
 
 from fastknn.estimators.classical.entropy import named_entropy
 from fastknn.estimators.classical.information import named_information, varying_columns
-from fastknn.inputs.options import Options
+from fastknn.inputs.faults import no_fault
+from fastknn.inputs.options import RAISE, SPREAD, Options
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
+from fastknn.numerics.arrays import wrap
 from fastknn.numerics.averaging import mean_of
 from fastknn.numerics.columns import Columns, count_levels, sort_columns
-from fastknn.rows.diagnosis import Draws
-from fastknn.rows.selection import check, select_rows
+from fastknn.rows.diagnosis import Draws, as_it_is
+from fastknn.rows.selection import check, check_values, select_rows
 from fastknn.rows.strands import Estimator, apply_estimator, pool
 
 
 @kernel
 def entropy_or_nan(x: Floats, weights: Floats, options: Options) -> float:
-    return _value(named_entropy, False, x, weights, options)
+    is_done, value = _plain_value(named_entropy, False, x, weights, options)
+    return value if is_done else _any_entropy(x, weights, options)
 
 
 @kernel
@@ -32,7 +36,8 @@ def information_or_nan(
 
     `is_bound[0]` is set if the value is only a lower bound.
     """
-    return _value(_information, (edges, is_bound), x, weights, options)
+    is_done, value = _plain_value(_information, (edges, is_bound), x, weights, options)
+    return value if is_done else _any_information(x, weights, (edges, is_bound), options)
 
 
 @parallel(grain=1)
@@ -77,6 +82,30 @@ def _information(
     found = named_information(columns, options.method, options.k, options.theiler)
     is_bound[0] |= found.lower_bound
     return found.local, mean_of(found.local)
+
+
+@portable
+def _plain_value(
+    estimator: Estimator, context: Any, x: Floats, weights: Floats, options: Options
+) -> tuple[bool, float]:
+    """Whether the rows can be taken as they are, and if so `_value`, which is slow to compile."""
+    if len(weights) or options.thin != 1 or options.ties == RAISE:
+        return False, np.nan
+    if check_values(x, options).code:
+        return not options.omit, np.nan
+    draws = as_it_is(wrap(x, options.period), no_fault(), options.ties != SPREAD).distinct
+    local, value = estimator(context, draws, options)
+    return len(local) > 0, value
+
+
+@deferred(like=0.0)
+def _any_entropy(x: Floats, weights: Floats, options: Options) -> float:
+    return _value(named_entropy, False, x, weights, options)
+
+
+@deferred(like=0.0)
+def _any_information(x: Floats, weights: Floats, context: Any, options: Options) -> float:
+    return _value(_information, context, x, weights, options)
 
 
 @portable

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastknn.api.search_kernels import counts_or_minus_one, neighbors_or_nan
 from fastknn.inputs.arguments import check_p, check_period, check_workers, whole_number
 from fastknn.inputs.capacity import check_capacity
 from fastknn.inputs.faults import TOO_FEW_ROWS, Fault, check_sample, raise_fault
@@ -15,7 +16,8 @@ from fastknn.jit.parallel import threads
 from fastknn.numerics.arrays import wrap
 from fastknn.search.kept import Kept, find_counts, find_neighbors, keep, sample_of
 
-_NO_QUERIES: Floats = np.empty((0, 0))
+_NO_QUERIES = Table(np.empty((0, 0)), "queries")
+_FEW = 4  # queries, for which the steps in Python would take longer than the search
 
 
 class Index:
@@ -44,9 +46,9 @@ class Index:
 
     def __init__(self, x: ArrayLike, *, period: Any = None, workers: int | None = None) -> None:
         with threads(check_workers(workers)):
-            table = _checked(as_table(x, "x"))
+            table = _one_sample(x, "x")
             periods = check_period(period, table.values.shape[1])
-            self._hold(keep(wrap(table.values, periods), periods), table.names)
+            self._hold(keep(_finite_and_wrapped(table, periods), periods), table.names)
 
     def neighbor_distances(
         self,
@@ -70,10 +72,7 @@ class Index:
         workers: int | None = None,
     ) -> tuple[Floats, Integers]:
         """The distances and numbers of the k nearest rows, as in `fastknn.nearest_neighbors`."""
-        distances, indices = self._neighbors(queries, k, p, theiler, workers, True)
-        if distances[:, -1].max() == np.inf:
-            raise ValueError("distances between the rows overflow float64: divide x by a constant")
-        return distances, indices
+        return self._neighbors(queries, k, p, theiler, workers, True)
 
     def count_within(
         self,
@@ -85,19 +84,22 @@ class Index:
         workers: int | None = None,
     ) -> Integers:
         """How many rows lie within each query's radius, as in `fastknn.count_within`."""
-        with threads(check_workers(workers)):
-            asked, theiler = self._asked(queries, theiler)
-            m, name = (len(self), "x") if queries is None else (len(asked), "queries")
-            single = np.ndim(radii) == 0
-            reach = as_table(np.full(m, radii) if single else radii, "radii").values
-            if reach.shape != (m, 1):
-                raise ValueError(
-                    f"radii must be one number, or one for each of the {m} rows of {name}"
-                )
-            if not reach.min() >= 0:
-                raise ValueError("radii must not be negative or NaN")
-            window = min(theiler, len(self))
-            return find_counts(self._kept, asked, reach.reshape(-1), bool(strict), window)
+        workers, (asked, theiler) = check_workers(workers), self._asked(queries, theiler)
+        m = len(asked.values) or len(self)
+        single = isinstance(radii, float) or np.ndim(radii) == 0
+        reach = as_table(np.full(m, radii) if single else radii, "radii").values
+        if reach.shape != (m, 1):
+            name = "x" if queries is None else "queries"
+            raise ValueError(f"radii must be one number, or one for each of the {m} rows of {name}")
+        reach, strict, theiler = reach.reshape(-1), bool(strict), min(theiler, len(self))
+        if 0 < len(asked.values) <= _FEW:
+            counts = counts_or_minus_one(self._kept, asked.values, m, reach, strict, 0)
+            if counts[0] >= 0:
+                return counts
+        if not reach.min() >= 0:
+            raise ValueError("radii must not be negative or NaN")
+        with threads(workers):
+            return find_counts(self._kept, self._wrapped(asked), reach, strict, theiler)
 
     def __len__(self) -> int:
         return len(self._table.values)
@@ -120,31 +122,43 @@ class Index:
     def _neighbors(
         self, queries: Any, k: Any, p: Any, theiler: Any, workers: Any, every: bool
     ) -> tuple[Floats, Integers]:
-        with threads(check_workers(workers)):
-            k, (asked, theiler) = whole_number(k, "k"), self._asked(queries, theiler)
-            if len(self) < (least := k + 1 + 2 * theiler if queries is None else k):
-                raise_fault(Fault(TOO_FEW_ROWS, 0, least), self._table)
-            if every:
-                check_capacity(f"k={k}", len(asked) or len(self), k, 4)
-            return find_neighbors(self._kept, asked, k, check_p(p), theiler, every)
+        k, p, workers = whole_number(k, "k"), check_p(p), check_workers(workers)
+        asked, theiler = self._asked(queries, theiler)
+        m = len(asked.values)
+        if len(self) < (least := k if m else k + 1 + 2 * theiler):
+            raise_fault(Fault(TOO_FEW_ROWS, 0, least), self._table)
+        if 0 < m <= _FEW:
+            distances, rows = neighbors_or_nan(self._kept, asked.values, m, k, p, 0, every)
+            if math.isfinite(sum(distances[:, -1].tolist())):
+                return distances, rows
+        if every:
+            check_capacity(f"k={k}", m or len(self), k, 4)
+        with threads(workers):
+            distances, rows = find_neighbors(self._kept, self._wrapped(asked), k, p, theiler, every)
+        if every and distances[:, -1].max() == np.inf:
+            raise ValueError("distances between the rows overflow float64: divide x by a constant")
+        return distances, rows
 
     def _check(self) -> None:
         if math.isnan(self._kept.safe_power):
             raise ValueError("compiled code made this Index of bad input: try that from Python")
 
-    def _asked(self, queries: Any, theiler: Any) -> tuple[Floats, int]:
+    def _asked(self, queries: Any, theiler: Any) -> tuple[Table, int]:
         self._check()
         theiler = whole_number(theiler, "theiler", 0)
         if queries is None:
             return _NO_QUERIES, theiler
         if theiler:
             raise ValueError("theiler applies to the rows of x, so it cannot go with queries")
-        table, d = as_table(queries, "queries"), self._table.values.shape[1]
+        table, d = _one_sample(queries, "queries"), self._table.values.shape[1]
         # A Series would not do as one query: its labels may be the columns in another order.
-        unlabelled = isinstance(queries, np.ndarray | list | tuple)
-        if table.values.shape == (d, 1) and unlabelled and np.ndim(queries) == 1:
-            table = Table(table.values.reshape(1, d), "queries")
-        return wrap(_checked(table).aligned_with(self._table).values, self._kept.period), 0
+        is_flat = table.values.shape == (d, 1) and np.ndim(queries) == 1
+        if is_flat and isinstance(queries, np.ndarray | list | tuple):
+            return Table(table.values.reshape(1, d), "queries"), 0
+        return table.aligned_with(self._table), 0
+
+    def _wrapped(self, asked: Table) -> Floats:
+        return _finite_and_wrapped(asked, self._kept.period) if len(asked.values) else asked.values
 
 
 def neighbor_distances(
@@ -244,9 +258,13 @@ def count_within(
     return index.count_within(radii, queries, strict=strict, theiler=theiler, workers=workers)
 
 
-def _checked(table: Table) -> Table:
+def _one_sample(data: Any, argument: str) -> Table:
+    table = as_table(data, argument)
     if table.values.ndim > 2:
-        shape = table.values.shape
-        raise ValueError(f"{table.argument} must have the shape (n,) or (n, d), not {shape}")
-    raise_fault(check_sample(table.values, 1), table, can_omit=False)
+        raise ValueError(f"{argument} must have the shape (n,) or (n, d), not {table.values.shape}")
     return table
+
+
+def _finite_and_wrapped(table: Table, period: Floats) -> Floats:
+    raise_fault(check_sample(table.values, 1), table, can_omit=False)
+    return wrap(table.values, period)

@@ -9,7 +9,7 @@
   `context.active_code_library`.
 - The disk cache: a dispatcher's `_cache`, its base class `NullCache`, `context.refresh`, Numba's
   own `dumps`, and the `_reduce` and `_rebuild` of a `CompileResult`.
-- The compiler: subclasses of `Compiler` (its `state`), of `Flags` (`_values`) and of
+- The compiler: subclasses of `Compiler` (its `state`), of `Flags` and of
   `JITCodeLibrary` (`_optimize_functions`, `_optimize_final_module`, `_finalize_final_module`,
   `_final_module`, `_finalized`, and the `_data_layout`, `_pass_builder` and `_module_pass_manager`
   of its `_codegen`); a target's `subtarget`; and a typing `_context`'s `resolve_function_type`.
@@ -123,7 +123,10 @@ class _KernelType(types.Dispatcher):
         self.kernel = kernel
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
-        return super().get_call_type(context, tuple(map(as_from_python, args)), kws)
+        kinds = tuple(map(as_from_python, args))
+        if self.kernel.returns is not None:
+            return self.kernel.returns(*kinds)
+        return super().get_call_type(context, kinds, kws)
 
     def get_impl_key(self, sig: Any) -> Any:
         return self.kernel
@@ -211,12 +214,12 @@ class _PieceLibrary(_KernelLibrary):
 
 
 class _Flags(Flags):
-    """Numba compares its flags at every look-up of an overload, one property at a time."""
-
-    _DEFAULTS = Flags().values()
+    """Numba compiles a callee again for each caller's flags, though it inherits only these."""
 
     def values(self) -> dict[str, Any]:
-        return self._DEFAULTS | self._values
+        return {
+            name: getattr(self, name) for name in ("nrt", "fastmath", "forceinline", "error_model")
+        }
 
 
 class _Typing:

@@ -29,6 +29,8 @@ from fastknn.jit.internals import (
 class Kernel:
     """A module-level Numba function. Python calls it as usual."""
 
+    returns: Any = None  # its type, if callers are not to find that by compiling it
+
     def __init__(self, function: Callable[..., Any], dispatcher: Any) -> None:
         update_wrapper(self, function)
         self.dispatcher, self.name = dispatcher, function.__name__
@@ -47,10 +49,13 @@ class Kernel:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.__module__, self.name, fingerprint(self.__module__))
 
+    def symbol(self, kinds: tuple[Any, ...]) -> str:
+        digest = hashlib.sha256(repr(kinds).encode()).hexdigest()[:16]
+        return f"{self.__module__}.{self.name}.{digest}"
+
     def declare(self, context: Any, builder: Any, kinds: tuple[Any, ...]) -> Any:
         """The function to call in the module being built."""
-        digest = hashlib.sha256(repr(kinds).encode()).hexdigest()[:16]
-        symbol = f"{self.__module__}.{self.name}.{digest}"
+        symbol = self.symbol(kinds)
         bind = partial(_bind, symbol, self, kinds)
         returned = bind()
         before_reloading(context, bind)

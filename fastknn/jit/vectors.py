@@ -282,16 +282,25 @@ def any_rows(typing: Any, mask: Any) -> Any:
     return _fold(mask, lambda builder, a, b: builder.or_(a, b))
 
 
-@intrinsic
-def max_lane(typing: Any, vector: Any) -> Any:
-    """The largest lane of a float vector."""
-
+def _extreme_lane(vector: Any, which: str) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         row = builder.extract_value(values[0], 0)
-        name = "vector.reduce.fmax.v8f64"
+        name = f"vector.reduce.f{which}.v8f64"
         return call_llvm(builder, name, row.type.element, row, fastmath=("nnan", "nsz"))
 
     return types.float64(vector), lower
+
+
+@intrinsic
+def max_lane(typing: Any, vector: Any) -> Any:
+    """The largest lane of a float vector."""
+    return _extreme_lane(vector, "max")
+
+
+@intrinsic
+def min_lane(typing: Any, vector: Any) -> Any:
+    """The least lane of a float vector."""
+    return _extreme_lane(vector, "min")
 
 
 @intrinsic

@@ -85,7 +85,10 @@ def _count(
                 0.0 if first + lane >= end else radius if strict else just_above(radius)
             )
         store(room.tallies, 0, full_tile(0))
-        store(room.tallies, LANES * LANES, _walk(grid, metric.period, room))
+        if len(metric.period):
+            store(room.tallies, LANES * LANES, _walk(grid, metric.period, True, room))
+        else:
+            store(room.tallies, LANES * LANES, _walk(grid, metric.period, False, room))
         for lane in range(end - first):
             inside = (
                 sum_lanes(load(room.tallies, lane * LANES)) + room.tallies[LANES * LANES + lane]
@@ -95,7 +98,7 @@ def _count(
 
 
 @inlined
-def _walk(grid: Grid, period: Floats, room: _Room) -> Lanes:
+def _walk(grid: Grid, period: Floats, wraps: bool, room: _Room) -> Lanes:
     """Tally a box whole unless it crosses the surface of a cube. Returns the counts in the rest."""
     walk, nodes = room.walk, grid.links.shape[1]
     walk[STACK], top, in_cells = root_of(grid), STACK + 1, full_vector(0)
@@ -105,8 +108,8 @@ def _walk(grid: Grid, period: Floats, room: _Room) -> Lanes:
         for i in range(count):
             node = walk[OPENING + i]
             child = grid.links[CHILD, unsigned(node)]
-            in_first, crossing = _relate(grid, node, 0, period, room)
-            in_second, crossing_too = _relate(grid, node, HALF, period, room)
+            in_first, crossing = _relate(grid, node, 0, period, wraps, room)
+            in_second, crossing_too = _relate(grid, node, HALF, period, wraps, room)
             crossing = crossing | crossing_too
             sizes = load(grid.links, END * nodes + child) - load(grid.links, BEGIN * nodes + child)
             sizes, at = where(crossing, 0, sizes), HALF * LANES
@@ -116,18 +119,20 @@ def _walk(grid: Grid, period: Floats, room: _Room) -> Lanes:
         for i in range(cells):
             begin, end = points_of(grid, walk[i])
             for first in range(begin, begin + LANES, HALF):
-                near = _to_points(grid, first, end, period, room) < load(room.reach, 0)
+                near = _to_points(grid, first, end, period, wraps, room) < load(room.reach, 0)
                 in_cells = in_cells + sum_rows(where(near, 1, 0))
     return in_cells
 
 
 @inlined
-def _relate(grid: Grid, node: int, lane: int, period: Floats, room: _Room) -> tuple[Lanes, Lanes]:
+def _relate(
+    grid: Grid, node: int, lane: int, period: Floats, wraps: bool, room: _Room
+) -> tuple[Lanes, Lanes]:
     """Which children, a lane each, lie inside each of four cubes; and which cross any of them."""
     nearest = behind = full_half(0.0)
     for axis in range(grid.points.shape[1]):
         asking = load_each(room.columns, axis * LANES + lane, 1)
-        steps, back = steps_to_boxes(grid, node, asking, axis, period)
+        steps, back = steps_to_boxes(grid, node, asking, axis, period, wraps)
         nearest, behind = maximum(nearest, steps), minimum(behind, back)
     reach = load_each(room.reach, lane, 1)
     inside = (nearest < reach) & (abs(behind) < reach)
@@ -135,12 +140,12 @@ def _relate(grid: Grid, node: int, lane: int, period: Floats, room: _Room) -> tu
 
 
 @inlined
-def _to_points(grid: Grid, first: int, end: int, period: Floats, room: _Room) -> Lanes:
+def _to_points(grid: Grid, first: int, end: int, period: Floats, wraps: bool, room: _Room) -> Lanes:
     d, total = grid.points.shape[1], zero_totals(end - first)
     for axis in range(d):
         values = load_each(grid.points, first * d + axis, d)
         total = maximum(
-            total, steps_between(load(room.columns, axis * LANES), values, axis, period)
+            total, steps_between(load(room.columns, axis * LANES), values, axis, period, wraps)
         )
     return total
 

@@ -6,6 +6,7 @@ The break-even points were measured on samples of many shapes. None is sharp.
 import numpy as np
 
 from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.jit.deferring import deferred
 from fastknn.search.grid import BLOCK_LEVEL, Grid, points_of
 from fastknn.search.jobs import ENDLESS, Job
 from fastknn.search.lanes import search_lanes
@@ -15,7 +16,7 @@ from fastknn.search.sieve import sieve_blocks
 from fastknn.search.single import answer_range, search_singly
 from fastknn.search.slabs import build_slabs
 
-WALKS_UP_TO = 4  # dimensions, in which walking the tree is always quickest
+_WALKS_UP_TO = 3  # dimensions, in which walking the tree is always quickest
 _BALLS_UP_TO = 10  # dimensions; in more, a ball fills too little of the cube that the sieve passes
 _SIEVE_GAIN = 2.5  # over the lanes, for balls
 _MOST_TRIALS = 12
@@ -26,16 +27,23 @@ _LONGEST_LIST = 128  # beyond, inserting one value at a time costs more than idl
 @portable
 def search_grids(grid: Grid, queries: Grid, metric: Metric, job: Job) -> Job:
     """Answer the queries in a grid, which may be the one that is searched."""
-    k, work = job.k, 0.0
-    # The work of a walk in the lanes that takes as long as each of the other engines.
-    sieve = product = np.inf
     if _has_choice(grid, metric):
-        if metric.norm == LARGEST or grid.points.shape[1] <= _BALLS_UP_TO:
-            sieve = 150 + 12 * k + k * k / 6
-        if metric.norm == SQUARES:
-            product = grid.size / (7 if metric.theiler == OTHER_SAMPLE else 14) + 50 * k
-            product *= _SIEVE_GAIN if sieve < product else 1.0
-        work = _try_lanes(grid, queries, metric, job, 2 * (product if product < np.inf else sieve))
+        _search_by_trial(grid, queries, metric, job)
+    else:
+        search_lanes(0, queries.cells, grid, queries, metric, job, ENDLESS)
+    return job
+
+
+@deferred(like=None)
+def _search_by_trial(grid: Grid, queries: Grid, metric: Metric, job: Job) -> None:
+    # The work of a walk in the lanes that takes as long as each of the other engines.
+    k, sieve, product = job.k, np.inf, np.inf
+    if metric.norm == LARGEST or grid.points.shape[1] <= _BALLS_UP_TO:
+        sieve = 100 + 12 * k + k * k / 6
+    if metric.norm == SQUARES:
+        product = grid.size / (7 if metric.theiler == OTHER_SAMPLE else 14) + 50 * k
+        product *= _SIEVE_GAIN if sieve < product else 1.0
+    work = _try_lanes(grid, queries, metric, job, 2 * (product if product < np.inf else sieve))
     if work > product:
         search_by_products(grid, queries, metric.theiler, job)
     elif work > sieve:  # it starts from the bounds that a short walk gives
@@ -44,7 +52,6 @@ def search_grids(grid: Grid, queries: Grid, metric: Metric, job: Job) -> Job:
         sieve_blocks(0, blocks, grid, build_slabs(grid), queries, metric, job)
     else:
         search_lanes(0, queries.cells, grid, queries, metric, job, ENDLESS)
-    return job
 
 
 @portable
@@ -65,7 +72,7 @@ def search_if_sparse(grid: Grid, queries: Floats, metric: Metric, job: Job) -> b
 @portable
 def _has_choice(grid: Grid, metric: Metric) -> bool:
     plain = (metric.norm == LARGEST or metric.norm == SQUARES) and not len(metric.period)
-    return plain and grid.points.shape[1] > WALKS_UP_TO
+    return plain and grid.points.shape[1] > _WALKS_UP_TO
 
 
 @kernel

@@ -9,9 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, unsigned
-from fastknn.jit.vectors import LANES, full_vector, load, max_lane, maximum, minimum, store
+from fastknn.jit.vectors import (
+    LANES,
+    full_vector,
+    load,
+    max_lane,
+    maximum,
+    min_lane,
+    minimum,
+    store,
+)
 from fastknn.search.halving import CELL, arrange
 from fastknn.search.regions import ONE_REGION, as_one_region, deal
 from fastknn.search.worklist import MOST_LEVELS
@@ -33,9 +43,24 @@ class Grid(NamedTuple):
 
 
 @portable
+def as_line(points: Floats, rows: Integers) -> Grid:
+    """One sorted column, as a grid without cells."""
+    no_links, no_levels = np.empty((0, 0), np.int32), np.empty(0, np.int64)
+    return Grid(len(points), 0, points, rows, no_links, no_levels, np.empty((0, 0, 0, 0)))
+
+
+NO_GRID = as_line(np.empty((0, 0)), np.empty(0, np.int32))
+
+
+@portable
 def build_grid(x: Floats) -> Grid:
     """Index a finite (n, d) sample. The grid is the same at any number of threads."""
-    return build_small_grid(x) if len(x) <= ONE_REGION else _build(*deal(x))
+    return build_small_grid(x) if len(x) <= ONE_REGION else _build_large(x)
+
+
+@deferred(like=NO_GRID)
+def _build_large(x: Floats) -> Grid:
+    return _build(*deal(x))
 
 
 @kernel
@@ -74,13 +99,6 @@ def _enclose(points: Floats, rows: Integers, edges: Integers) -> Grid:
     return grid
 
 
-@portable
-def as_line(points: Floats, rows: Integers) -> Grid:
-    """One sorted column, as a grid without cells."""
-    no_links, no_levels = np.empty((0, 0), np.int32), np.empty(0, np.int64)
-    return Grid(len(points), 0, points, rows, no_links, no_levels, np.empty((0, 0, 0, 0)))
-
-
 @inlined
 def root_of(grid: Grid) -> int:
     return grid.levels[len(grid.levels) - 1] - 1
@@ -96,7 +114,7 @@ def extent(grid: Grid, node: int, axis: int) -> tuple[float, float]:
     """The lowest and highest coordinate under a node that is not a cell."""
     d = grid.points.shape[1]
     at = ((node - grid.cells) * 2 * d + axis) * LANES
-    return -max_lane(0.0 - load(grid.boxes, at)), max_lane(load(grid.boxes, at + d * LANES))
+    return min_lane(load(grid.boxes, at)), max_lane(load(grid.boxes, at + d * LANES))
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, Integers, inlined, portable
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import bit_count, choose, lowest_bit, ordered_bits, unsigned
 from fastknn.jit.vectors import (
@@ -140,7 +140,7 @@ def _first_part(size: int) -> int:
     return (((size - 1) >> shift) + 1) >> 1 << shift
 
 
-@inlined
+@kernel
 def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> int:
     """Put the `cut - low` rows that lie lowest on the widest axis first, and return that axis."""
     stride = (high - low + _WIDTH_SAMPLE - 1) // _WIDTH_SAMPLE

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
+from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import bits_to_float, float_to_bits, unsigned
 from fastknn.jit.team import Team, share
 from fastknn.search.counting import count_in_grid, discount_window
-from fastknn.search.engines import WALKS_UP_TO, search_grids, search_if_sparse
-from fastknn.search.grid import Grid, as_line, build_grid
+from fastknn.search.engines import search_grids, search_if_sparse
+from fastknn.search.grid import NO_GRID, Grid, as_line, build_grid
 from fastknn.search.jobs import ENDLESS, new_job
 from fastknn.search.lanes import search_lanes
 from fastknn.search.line import count_on_line, slide_window
@@ -23,6 +24,7 @@ from fastknn.search.regions import ONE_REGION
 from fastknn.search.sorting import sort_with_order
 
 OPEN: Floats = np.empty(0)  # as a period: no axis wraps around
+NO_NEIGHBORS = np.empty((0, 0)), np.empty((0, 0), np.int64)
 _HIGHEST_POWER = 16.0
 
 
@@ -69,6 +71,11 @@ def build_index(x: Floats, metric: Metric, with_rows: bool = True) -> Grid:
     """
     if x.shape[1] > 1 or len(metric.period) or metric.theiler:
         return build_grid(x)
+    return _build_line(x, with_rows)
+
+
+@deferred(like=NO_GRID)
+def _build_line(x: Floats, with_rows: bool) -> Grid:
     if with_rows:
         values, rows = sort_with_order(np.asarray(x[:, 0], np.float64))
     else:
@@ -96,7 +103,7 @@ def ranked_distances(grid: Grid, k: int, metric: Metric, width: int) -> Floats:
 
 def suits_lanes(n: int, d: int) -> bool:
     """Whether Python's steps would cost about as much as the search, and the sieve gain little."""
-    return n <= ONE_REGION and (n * d <= 5000 or d <= WALKS_UP_TO)
+    return n <= ONE_REGION and (n * d <= 5000 or d <= 4)
 
 
 @portable
@@ -146,8 +153,15 @@ def neighbors_in(
     job = new_job(m, 0, k, width, every)
     if search_if_sparse(grid, queries, metric, job):
         return job.distances, job.indices
+    return _search_together(grid, queries, k, width, every, metric)
+
+
+@deferred(like=NO_NEIGHBORS)
+def _search_together(
+    grid: Grid, queries: Floats, k: int, width: int, every: bool, metric: Metric
+) -> tuple[Floats, Integers]:
     asking = build_grid(queries)
-    job = new_job(m, asking.cells, k, width, every)
+    job = new_job(asking.size, asking.cells, k, width, every)
     place_queries(0, asking.cells, grid, asking, metric, job)
     search_grids(grid, asking, metric, job)
     return in_row_order(asking, job.distances), in_row_order(asking, job.indices)

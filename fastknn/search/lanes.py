@@ -221,8 +221,8 @@ def _children_in_reach(grid: Grid, node: int, metric: Metric, k: int, room: _Roo
         total = full_half(0.0)
         for axis in range(d):
             asking = load_each(room.columns, axis * LANES + lane, 1)
-            steps = maximum(steps_to_boxes(grid, node, asking, axis, metric.period)[0], 0.0)
-            total = add_steps(metric.norm, metric.p, total, steps)
+            steps = steps_to_boxes(grid, node, asking, axis, metric.period)[0]
+            total = add_steps(metric.norm, metric.p, total, maximum(steps, 0.0))
         near |= bits(any_rows(total < load_each(room.ladder, (k - 1) * LANES + lane, 1)))
     return near
 
@@ -241,7 +241,16 @@ def _measure(
 ) -> int:
     """Offer the listed points to the ladder, and return how many wait in its pool."""
     for at in range(0, listed, HALF):
-        tile = _totals(grid, at, metric.norm, metric, zero_totals(listed - at), room)
+        tile, wraps = zero_totals(listed - at), len(metric.period) > 0
+        # The usual cases get loops of their own, without branches.
+        if metric.norm == LARGEST and not wraps:
+            tile = _totals(grid, at, LARGEST, False, metric, tile, room)
+        elif metric.norm == LARGEST:
+            tile = _totals(grid, at, LARGEST, True, metric, tile, room)
+        elif metric.norm == SQUARES and not wraps:
+            tile = _totals(grid, at, SQUARES, False, metric, tile, room)
+        else:
+            tile = _totals(grid, at, metric.norm, wraps, metric, tile, room)
         if is_home or metric.theiler > 0:
             apart = load_listed(grid.rows, 0, 1, room.listed, at) - load(queries.rows, first)
             tile = where((-metric.theiler <= apart) & (apart <= metric.theiler), np.inf, tile)
@@ -258,17 +267,14 @@ def _measure(
 
 
 @inlined
-def _totals(grid: Grid, at: int, norm: int, metric: Metric, total: Lanes, room: _Room) -> Lanes:
+def _totals(
+    grid: Grid, at: int, norm: int, wraps: bool, metric: Metric, total: Lanes, room: _Room
+) -> Lanes:
     """From the queries, a lane each, to four listed points, a row each."""
     d = grid.points.shape[1]
-    if norm == LARGEST and not len(metric.period):
-        for axis in range(d):
-            values = load_listed(grid.points, axis, d, room.listed, at)
-            total = maximum(total, abs(load(room.columns, axis * LANES) - values))
-        return total
     for axis in range(d):
         values = load_listed(grid.points, axis, d, room.listed, at)
-        steps = steps_between(load(room.columns, axis * LANES), values, axis, metric.period)
+        steps = steps_between(load(room.columns, axis * LANES), values, axis, metric.period, wraps)
         total = add_steps(norm, metric.p, total, steps)
     return total
 
@@ -278,7 +284,7 @@ def _measure_pairs(
     grid: Grid, queries: Grid, first: int, at: int, metric: Metric, tile: Lanes, k: int, room: _Room
 ) -> Lanes:
     """Powers are slow, so they replace only those lower bounds in `tile` that are within reach."""
-    sums = _totals(grid, at, SUM, metric, full_half(0.0), room)
+    sums = _totals(grid, at, SUM, True, metric, full_half(0.0), room)
     holder = grid.points.shape[1] ** (1 / metric.p - 1) * 0.999  # by Hölder's inequality
     tile = maximum(tile, where(sums < np.inf, sums * holder, 0.0))
     store(room.scratch, 0, tile)

@@ -46,22 +46,27 @@ def gather_queries(queries: Grid, first: int, columns: Floats) -> None:
 
 
 @inlined
-def steps_between(a: Lanes, b: Lanes, axis: int, period: Floats) -> Lanes:
-    """The distances along one axis, the shorter way round if it is periodic."""
+def steps_between(a: Lanes, b: Lanes, axis: int, period: Floats, wraps: bool = True) -> Lanes:
+    """The distances along one axis, the shorter way round if it is periodic.
+
+    Loops over tiles settle beforehand whether any axis `wraps`: a branch would spill registers.
+    """
     steps = abs(a - b)
-    return minimum(steps, period[unsigned(axis)] - steps) if len(period) else steps
+    return minimum(steps, period[unsigned(axis)] - steps) if wraps and len(period) else steps
 
 
 @inlined
 def steps_to_boxes(
-    grid: Grid, node: int, query: Lanes, axis: int, period: Floats
+    grid: Grid, node: int, query: Lanes, axis: int, period: Floats, wraps: bool = True
 ) -> tuple[Lanes, Lanes]:
     """The same to each child of a node, negative inside; and minus those to their far sides."""
     d = grid.points.shape[1]
     at = ((node - grid.cells) * 2 * d + axis) * LANES
     to_low, from_high = load(grid.boxes, at) - query, query - load(grid.boxes, at + d * LANES)
     steps, behind = maximum(to_low, from_high), minimum(to_low, from_high)
-    return minimum(steps, period[unsigned(axis)] + behind) if len(period) else steps, behind
+    if wraps and len(period):
+        steps = minimum(steps, period[unsigned(axis)] + behind)
+    return steps, behind
 
 
 @inlined

@@ -5,7 +5,7 @@ import numpy as np
 from fastknn.jit.compiling import Floats, inlined
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import just_above, lowest_bit
-from fastknn.jit.vectors import bits, full_vector, max_lane, maximum
+from fastknn.jit.vectors import bits, full_vector, maximum, min_lane
 from fastknn.search.grid import CHILD, Grid, points_of, root_of
 from fastknn.search.jobs import Job
 from fastknn.search.metric import SQUARES, Metric, pair_distance, steps_to_boxes
@@ -42,6 +42,7 @@ def _nearby_cell(grid: Grid, queries: Grid, i: int, period: Floats) -> int:
     while node >= grid.cells:
         gap = full_vector(-np.inf)
         for axis in range(grid.points.shape[1]):
-            gap = maximum(gap, steps_to_boxes(grid, node, queries.points[i, axis], axis, period)[0])
-        node = grid.links[CHILD, node] + lowest_bit(bits(gap == -max_lane(0.0 - gap)))
+            steps = steps_to_boxes(grid, node, queries.points[i, axis], axis, period)[0]
+            gap = maximum(gap, steps)
+        node = grid.links[CHILD, node] + lowest_bit(bits(gap == min_lane(gap)))
     return node

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable, summing
+from fastknn.jit.deferring import deferred
 from fastknn.jit.networks import PANEL, products_above
 from fastknn.jit.parallel import parallel
 from fastknn.jit.progress import rounds
@@ -34,7 +35,7 @@ class _Side(NamedTuple):
     listed: Integers  # its ends of the pairs that wait to be measured
 
 
-@portable
+@deferred(like=None)
 def search_by_products(grid: Grid, queries: Grid, theiler: int, job: Job) -> None:
     """In each round a chunk meets one other, so no two threads ever write to the same list."""
     lists = new_shortlists(queries.size, job)

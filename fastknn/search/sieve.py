@@ -12,15 +12,18 @@ from fastknn.jit.compiling import Floats, Integers, inlined
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, choose, just_above, lowest_bit, unsigned
 from fastknn.jit.vectors import (
+    HALF,
     LANES,
     bits,
-    full_tile,
+    full_half,
     full_vector,
     lane_numbers,
     load,
-    load_rows,
+    load_half,
     max_lane,
     maximum,
+    min_lane,
+    minimum,
     sqrt,
     store,
     where,
@@ -38,6 +41,10 @@ _COLUMN = BLOCK + 8
 class _Room(NamedTuple):
     columns: Floats  # (d, BLOCK): the queries
     reach: Floats  # (BLOCK,): each one's k-th distance so far
+    # (4, d): the lowest and highest end of any cube; the lowest high end, and the highest low end
+    hull: Floats
+    faces: Floats
+    face_axes: Integers
     lists: Shortlists
     ends: Any  # (d, groups, 2, 8): the slabs in which the listed groups' cubes begin and end
     words: Integers  # (BLOCK, 8): the survivors of each query that is alive
@@ -58,6 +65,9 @@ def sieve_blocks(
     room = _Room(
         aligned(d * _COLUMN, np.float64),
         aligned(BLOCK, np.float64),
+        np.empty((4, d)),
+        np.empty(2 * d + 1),
+        np.empty(2 * d + 1, np.int32),
         new_shortlists(BLOCK, job),
         aligned(d * _ENDS // 2, np.float64).view(np.float32),
         aligned((BLOCK + 1) * LANES, np.int64),
@@ -85,6 +95,8 @@ def _answer_block(
 
     room.stack[0], top, searched = home, 1, home
     while top or searched != root_of(grid):
+        if top == 0 or room.stack[top - 1] == home:
+            _enclose(grid.points.shape[1], count, room)
         if top:
             top -= 1
             node, skipped = room.stack[top], 0
@@ -92,7 +104,7 @@ def _answer_block(
             node = grid.links[PARENT, searched]
             searched, skipped = node, 1 << (searched - grid.links[CHILD, node])
         if node >= grid.levels[BLOCK_LEVEL + 1]:
-            near = _children_in_reach(grid, node, count, room) & ~skipped
+            near = _children_in_reach(grid, node, room.hull) & ~skipped
             top = append(room.stack, top, near, grid.links[CHILD, node])
         else:
             block = node - grid.levels[BLOCK_LEVEL]
@@ -122,37 +134,60 @@ def _take_queries(queries: Grid, first: int, end: int, job: Job, room: _Room) ->
 
 
 @inlined
-def _children_in_reach(grid: Grid, node: int, count: int, room: _Room) -> int:
-    """Which children touch the box around all the queries' cubes."""
+def _enclose(d: int, count: int, room: _Room) -> None:
+    """Fit the hull to the reach that is left."""
+    for axis in range(d):
+        down = up = highest = full_vector(-np.inf)
+        lowest = full_vector(np.inf)
+        for q in range(0, count, LANES):
+            value, reach = load(room.columns, axis * _COLUMN + q), load(room.reach, q)
+            lowest, highest = minimum(lowest, value + reach), maximum(highest, value - reach)
+            reach = where(reach == 0.0, -np.inf, reach)
+            down, up = maximum(down, reach - value), maximum(up, reach + value)
+        room.hull[0, axis], room.hull[1, axis] = -max_lane(down), max_lane(up)
+        room.hull[2, axis], room.hull[3, axis] = min_lane(lowest), max_lane(highest)
+
+
+@inlined
+def _children_in_reach(grid: Grid, node: int, hull: Floats) -> int:
     d = grid.points.shape[1]
     at = (node - grid.cells) * 2 * d * LANES
     near = (1 << (grid.links[CHILD, node + 1] - grid.links[CHILD, node])) - 1
     for axis in range(d):
-        down = up = full_vector(-np.inf)
-        for q in range(0, count, LANES):
-            value, reach = load(room.columns, axis * _COLUMN + q), load(room.reach, q)
-            reach = where(reach == 0.0, -np.inf, reach)
-            down, up = maximum(down, reach - value), maximum(up, reach + value)
-        near &= bits(load(grid.boxes, at + axis * LANES) <= max_lane(up))
-        near &= bits(-max_lane(down) <= load(grid.boxes, at + (d + axis) * LANES))
+        near &= bits(load(grid.boxes, at + axis * LANES) <= hull[1, axis])
+        near &= bits(hull[0, axis] <= load(grid.boxes, at + (d + axis) * LANES))
     return near
+
+
+@inlined
+def _list_faces(grid: Grid, node: int, room: _Room) -> tuple[int, int]:
+    """List the low and then the high faces of a block's box that some cube may fall short of."""
+    parent, count, ends = grid.links[PARENT, node], 0, (0, 0)
+    at, lane = unsigned(parent - grid.cells), unsigned(node - grid.links[CHILD, parent])
+    for side in LOW, HIGH:
+        for axis in range(grid.points.shape[1] if node != root_of(grid) else 0):
+            face, limit = grid.boxes[at, side, axis, lane], room.hull[2 + side, axis]
+            room.faces[count], room.face_axes[count] = face, axis
+            count += face >= limit if side == LOW else face <= limit
+        ends = ends[1], count
+    return ends
 
 
 @inlined
 def _aim(grid: Grid, slabs: Slabs, node: int, block: int, count: int, room: _Room) -> int:
     """List the queries whose cubes reach the block, and find the slabs where those cubes end."""
-    d = grid.points.shape[1]
-    parent = grid.links[PARENT, node]
+    d, (low_faces, faces) = grid.points.shape[1], _list_faces(grid, node, room)
     groups = alive = 0
-    for first in range(0, count, LANES * LANES):
-        gap = full_tile(0.0)
-        for axis in range(d if node != root_of(grid) else 0):
-            at, lane = unsigned(parent - grid.cells), unsigned(node - grid.links[CHILD, parent])
-            values = load_rows(room.columns, axis * _COLUMN + first)
-            low, high = grid.boxes[at, LOW, axis, lane], grid.boxes[at, HIGH, axis, lane]
-            gap = maximum(gap, maximum(low - values, values - high))
-        near = bits(gap < load_rows(room.reach, first))
-        for group in range(LANES if near else 0):
+    for first in range(0, count, HALF * LANES):
+        gap = full_half(0.0)
+        for i in range(unsigned(low_faces)):
+            values = load_half(room.columns, room.face_axes[i] * _COLUMN + first)
+            gap = maximum(gap, room.faces[i] - values)
+        for i in range(unsigned(low_faces), unsigned(faces)):
+            values = load_half(room.columns, room.face_axes[i] * _COLUMN + first)
+            gap = maximum(gap, values - room.faces[i])
+        near = bits(gap < load_half(room.reach, first))
+        for group in range(HALF if near else 0):
             lanes = near >> group * LANES & 255
             alive = append(room.alive, alive, lanes, groups * LANES)
             room.groups[unsigned(groups)] = first + group * LANES

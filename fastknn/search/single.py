@@ -16,8 +16,8 @@ from fastknn.jit.vectors import (
     gather,
     lane_numbers,
     load,
-    max_lane,
     maximum,
+    min_lane,
     store,
     where,
 )
@@ -65,29 +65,35 @@ def _answer(
     lists: Shortlists,
     gaps: Floats,
 ) -> int:
-    """`gaps` has a vector for each node on the way down: the totals to its unopened children."""
+    """`gaps` has a vector for each node on the way down: the totals to its unopened children.
+
+    Its first vector is scratch.
+    """
     clear(lists, 0, np.inf)
-    node, at, last = root_of(grid), 0, unsigned(job.k - 1)
+    node, at, last = root_of(grid), LANES, unsigned(job.k - 1)
     gap = _to_children(grid, node, queries, i, metric)
     while cells_left:
-        least = -max_lane(0.0 - gap)
-        if least < lists.values[0, last]:
-            lane = lowest_bit(bits(gap == least))
+        if bits(gap < lists.values[0, last]):
+            lane = lowest_bit(bits(gap == min_lane(gap)))
             child = grid.links[CHILD, unsigned(node)] + lane
             gap = where(lane_numbers() == lane, np.inf, gap)
             if child < grid.cells:
-                _visit(grid, child, queries, i, metric, last, lists, gaps[at:])
+                _visit(grid, child, queries, i, metric, last, lists, gaps)
                 cells_left -= 1
             else:
                 store(gaps, at, gap)
                 node, at, gap = child, at + LANES, _to_children(grid, child, queries, i, metric)
-        elif at:
+        elif at > LANES:
             node, at, gap = grid.links[PARENT, unsigned(node)], at - LANES, load(gaps, at - LANES)
         else:
             break
     report(lists, 0, job, i)
     for column in range(job.distances.shape[1]):
         job.distances[i, column] = distance_of(job.distances[i, column], metric)
+    # Looking up only the rows that remain saves waiting for memory.
+    for column in range(job.indices.shape[1]):
+        place = job.indices[i, column]
+        job.indices[i, column] = grid.rows[unsigned(place)] if place >= 0 else -1
     return cells_left
 
 
@@ -123,5 +129,5 @@ def _visit(
         value = scratch[unsigned(lane)]
         if metric.norm == BOUNDED:
             value = pair_distance(queries, i, grid.points, begin + lane, metric.p, metric.period)
-        insert(lists, 0, value, grid.rows[unsigned(begin + lane)])
+        insert(lists, 0, value, begin + lane)
         near &= near - 1

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import ordered_bits, unsigned
 
@@ -21,8 +22,11 @@ def sort_with_order(column: Floats) -> tuple[Floats, Integers]:
     pack_keys(0, n, column, keys)
     keys.sort()
     unpack_keys(0, n, keys, column, values, order)
-    if mend(values, order):
-        return values, order
+    return (values, order) if mend(values, order) else _sort_again(values, order)
+
+
+@deferred(like=(np.empty(0), np.empty(0, np.int32)))
+def _sort_again(values: Floats, order: Integers) -> tuple[Floats, Integers]:
     again = np.argsort(values, kind="mergesort")
     return values[again], order[again]
 

@@ -5,6 +5,7 @@ import numpy as np
 from fastknn.estimators.classical.radii import box_of, radii_to_entropy, some_radii_to_entropy
 from fastknn.inputs.options import RAISE, SPREAD, TRIMMED, Options
 from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.jit.deferring import deferred
 from fastknn.jit.team import Team
 from fastknn.numerics.arrays import (
     deviations,
@@ -80,7 +81,7 @@ def small_entropy(team: Team, x: Floats, options: Options) -> float:
     return mean_of(local)
 
 
-@portable
+@deferred(like=np.empty(0))
 def _trimmed(x: Floats, box: Floats, options: Options, metric: Metric, offset: float) -> Floats:
     """The rows that define the box are no fair draws from it: they leave the sample, as NaN."""
     rows = rows_inside(x, box, options.period)
