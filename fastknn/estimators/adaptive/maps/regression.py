@@ -88,7 +88,8 @@ def apply_regressions(
         log_scale = np.zeros(len(residual))
         for predictor in range(len(places)):
             for kind, target in enumerate((residual, log_scale)):
-                if knots := counts[kind, predictor]:
+                knots = counts[kind, predictor]
+                if knots:
                     add_curve(places[predictor], heights[kind, predictor, :knots], target)
         for i in range(len(residual)):
             residuals[at, i], log_scales[at, i] = residual[i] * exp(-log_scale[i]), log_scale[i]
