@@ -16,11 +16,11 @@ class Race(NamedTuple):
     target: float  # the least acceptable ratio to the fastest peer
 
 
-def best_time(call, seconds=0.3):
+def best_time(call, seconds=0.3, clock=time.perf_counter):
     """The shortest of repeated calls. A call that outlasts the budget is made once."""
     times = []
     while sum(times) < seconds and len(times) < 2000:
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)

@@ -2,6 +2,7 @@ import argparse
 import importlib
 import pkgutil
 import re
+import time
 from pathlib import Path
 
 from benchmarks.peers import best_time
@@ -13,20 +14,24 @@ def main():
     parser = argparse.ArgumentParser(description="Time fastknn beside its peers, as Markdown.")
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(groups))
     parser.add_argument("--only", default="", metavar="REGEX", help="run the races that match")
+    parser.add_argument(
+        "--cpu", action="store_true", help="compare CPU time: for one thread on a busy machine"
+    )
     arguments = parser.parse_args()
+    clock = time.process_time if arguments.cpu else time.perf_counter
     if unknown := set(arguments.groups) - set(groups):
         parser.error(f"no group {unknown.pop()!r}: choose from {', '.join(groups)}")
     for group in arguments.groups or groups:
         print(f"\n| {group} | fastknn | fastest peer | ratio | target |\n|---|--:|---|--:|--:|")
         for race in importlib.import_module(f"benchmarks.peers.{group}").races():
             if re.search(arguments.only, race.name):
-                print(run(race), flush=True)
+                print(run(race, clock), flush=True)
 
 
-def run(race):
+def run(race, clock):
     race.ours()  # compiles
-    theirs, peer = min((best_time(call), name) for name, call in race.peers.items())
-    ours = best_time(race.ours, 0.5)
+    theirs, peer = min((best_time(call, 0.15, clock), name) for name, call in race.peers.items())
+    ours = best_time(race.ours, 0.25, clock)
     missed = "" if theirs / ours >= race.target else " (missed)"
     cells = race.name, duration(ours), f"{peer} {duration(theirs)}", f"{theirs / ours:.1f}"
     return f"| {' | '.join(cells)} | {race.target:g}{missed} |"

@@ -59,7 +59,7 @@ from fastknn.search.worklist import (
     take_batch,
 )
 
-_SLACK = 2.0**-50  # a few roundings
+_SLACK, _LEAST_SLACK = 2.0**-50, 1e-320  # a few roundings: relative, and among subnormal numbers
 
 
 class _Room(NamedTuple):
@@ -156,7 +156,7 @@ def _walk(
             if climbing:
                 near &= ~(1 << (searched - child))
                 searched = node
-            # The window of outliers may hold dense regions that none of their cubes reaches.
+            # A long walk may be that of outliers, whose window holds far more than their cubes.
             if near and work > 64 + 16 * k and child >= grid.cells:
                 near &= _children_in_reach(grid, node, metric, k, room)
             cells, top = add_children(walk, cells, top, near, child, child < grid.cells)
@@ -190,7 +190,8 @@ def _frame(d: int, metric: Metric, k: int, room: _Room) -> bool:
         size = abs(centre) + half
         if len(metric.period) and metric.period[axis] < np.inf:
             size += metric.period[axis]
-        room.window[2 * axis], room.window[2 * axis + 1] = centre, half + _SLACK * size + 1e-320
+        room.window[2 * axis] = centre
+        room.window[2 * axis + 1] = half + _SLACK * size + _LEAST_SLACK
     return bits(done) != 255
 
 

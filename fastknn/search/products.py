@@ -74,8 +74,8 @@ def _meet(
     k: int,
     lists: Shortlists,
 ) -> None:
-    """One round for a range of the queries' chunks."""
-    width = (grid.points.shape[1] + 3) & -2
+    """Round `number`, for a range of the queries' chunks, which have `size` rows."""
+    width = (grid.points.shape[1] + 3) & -2  # two more columns, and even
     floats = aligned(_CHUNK * (width + 1), np.float64).view(np.float32)
     panels, packed = floats[2 * _CHUNK :], floats[_CHUNK * (width + 2) :]
     listed, totals = np.empty(4 * PANEL * HALF, np.int64), np.empty(LANES)
@@ -85,15 +85,9 @@ def _meet(
             continue
         a = _side(queries, chunk * size, size, floats, listed)
         b = _side(grid, other * _CHUNK, _CHUNK, floats[_CHUNK:], listed[2 * PANEL * HALF :])
-        scale = _pack(
-            a.points[a.first : a.first + a.size],
-            b.points[b.first : b.first + b.size],
-            width,
-            panels,
-            packed,
-        )
-        both = theiler != OTHER_SAMPLE and other != chunk
-        _compare(a, b, width, panels, packed, scale, both, theiler, k, lists, totals)
+        asking, points = a.points[a.first :][: a.size], b.points[b.first :][: b.size]
+        scale = _pack(asking, points, width, panels, packed)
+        _compare(a, b, width, panels, packed, scale, theiler, k, lists, totals)
 
 
 @portable
@@ -140,24 +134,26 @@ def _compare(
     panels: Any,
     packed: Any,
     scale: float,
-    both: bool,
     theiler: int,
     k: int,
     lists: Shortlists,
     totals: Floats,
 ) -> None:
+    """Measure the pairs that pass the product, eight at a time, and offer them to the lists."""
+    both = theiler != OTHER_SAMPLE
+    same = both and a.first == b.first
     for i in range(_CHUNK):
         a.floors[i] = _floor(lists, a.first + i, k, scale) if i < a.size else np.inf
         b.floors[i] = _floor(lists, b.first + i, k, scale) if i < b.size and both else np.inf
     waiting = 0
     for first in range(0, a.size, PANEL):
-        for j in range(0, b.size, HALF):
+        for j in range(first if same else 0, b.size, HALF):
             near = products_above(panels, first, a.floors, packed, j, b.floors, width)
             while near:
                 pair = lowest_bit(near)
                 i, other = first + pair % PANEL, j + pair // PANEL
                 a.listed[waiting], b.listed[waiting] = i, other
-                waiting += (i < a.size) & (other < b.size)
+                waiting += i < (other if same else a.size) and other < b.size
                 near &= near - 1
             ending = first + PANEL >= a.size and j + HALF >= b.size
             while waiting >= (1 if ending else LANES):
