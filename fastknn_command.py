@@ -136,7 +136,7 @@ def _parser() -> argparse.ArgumentParser:
     group = _add_shared(sensitivity, _INFORMATION, "the indices")
     group.add_argument("--order", type=int, choices=(1, 2), help="1 omits the pairs (default: 2)")
 
-    for command in information, sensitivity:
+    for command in information, transfer, sensitivity:
         command.add_argument(
             "--n-resamples",
             type=int,

@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from fastknn.analysis.independence.test import IndependenceTest, independence_test
+from fastknn.analysis.independence.transfer import transfer_test
 from fastknn.analysis.pairwise import pairwise_mi
 from fastknn.analysis.selection.forward import Selection, select_features
 from fastknn.analysis.sensitivity.analysis import sensitivity
@@ -49,6 +50,7 @@ __all__ = [
     "sensitivity",
     "total_correlation",
     "transfer_entropy",
+    "transfer_test",
     "tsallis_entropy",
     "warmup",
 ]

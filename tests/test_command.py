@@ -315,6 +315,8 @@ def test_a_p_value_is_the_library_s(command):
 def test_transfer_and_divergence_are_the_library_s(command, tmp_path):
     result = command("transfer", CLEAN, "--source", "a", "--target", "c", "--lag", 2)
     assert result["value"] == fastknn.transfer_entropy(X[:, 0], X[:, 2], lag=2)
+    result = command("transfer", CLEAN, "--source", "a", "--target", "c", "--n-resamples", 19)
+    assert result["pvalue"] == fastknn.transfer_test(X[:, 0], X[:, 2], n_resamples=19).pvalue
     (2 * FRAME[["c", "a", "b"]]).to_csv(other := tmp_path / "other.csv")
     assert command("divergence", CLEAN, other)["value"] == fastknn.kl_divergence(X, 2 * X)
     assert f"in {other}, no column is called 'd'" in command("divergence", "d" + CLEAN[1:], other)

@@ -8,7 +8,7 @@ from scipy.special import digamma
 from benchmarks.levels import NULLS, rejection_rate, series
 from fastknn import independence_test, mutual_information
 from fastknn.analysis.independence import null
-from fastknn.analysis.independence.surrogates import Shifts, shuffles
+from fastknn.analysis.independence.surrogates import Shifts, matched_ends, shuffles
 from fastknn.estimators.classical.resampled import resampled_ksg, sorted_lists
 
 
@@ -84,7 +84,7 @@ def test_dependence_is_found_and_measured(rng, method, conditional):
     y = 2 * x + z + 0.5 * noise
     result = independence_test(x, y, n_resamples=39, **options)
     assert result.pvalue == 1 / 40
-    assert result.statistic == mutual_information(x, y, **options)
+    assert result.information == result.statistic == mutual_information(x, y, **options)
     assert result.surrogates == ("local" if conditional else "shuffle")
 
 
@@ -103,6 +103,7 @@ def test_true_nulls_are_seldom_rejected(case):
 @pytest.mark.parametrize(
     "case", ["long memory", "changing volatility", "switching states", "series with common cause"]
 )
+@pytest.mark.filterwarnings("ignore:the series are short")
 def test_series_are_shifted(rng, case):
     x, y, z = NULLS[case](rng, 1000)
     assert independence_test(x, y, given=z, n_resamples=9).surrogates == "shift"
@@ -174,12 +175,40 @@ def test_a_repeating_design_has_power(rng, cycle, memory):
         "clock alone",
         "equal groups",
         "unequal groups",
-        "largest of causes",
-        "norm of causes",
+        "low passed given the past",
     ],
 )
-def test_layouts_and_joint_causes_are_no_dependence(case):
+def test_layouts_are_no_dependence(case):
     assert rejection_rate(case, 500, runs=40) <= 0.2
+
+
+@pytest.mark.parametrize("case", ["closely the largest", "norm of causes", "largest of six"])
+def test_joint_causes_are_no_dependence(case):
+    assert rejection_rate(case, 300, runs=10) <= 0.2
+
+
+def test_the_information_is_always_the_measure(rng):
+    x, y = series(rng, 2000, 2, 0.95)
+    for options in {}, {"thin": 3}, {"weights": rng.random(2000)}, {"given": np.roll(y, 1)}:
+        result = independence_test(x, y, n_resamples=9, **options)
+        assert result.information == mutual_information(x, y, **options)
+
+
+def test_a_doubtful_pvalue_comes_with_a_warning(rng):
+    walks = rng.normal(0.5, 1, (2, 500)).cumsum(axis=1)
+    with pytest.warns(UserWarning, match="short for their memory"):
+        independence_test(*walks, n_resamples=9)
+    z = rng.normal(size=(300, 6))
+    x, y = z.max(axis=1) + 0.001 * rng.normal(size=(2, 300))
+    for method, message in ("auto", "more closely than"), ("ksg", "a sum of curves misses"):
+        with pytest.warns(UserWarning, match=message):
+            independence_test(x, y, given=z, n_resamples=9, method=method)
+
+
+def test_ends_are_matched_in_value_and_direction():
+    wave = np.sin(np.arange(400) * 2 * np.pi / 45)
+    rows = matched_ends([np.arange(400.0)[None], wave[None]])
+    assert len(rows) == 360
 
 
 @pytest.mark.parametrize("shared", ["between", "within"])

@@ -1,10 +1,12 @@
 import io
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from matplotlib.figure import Figure
 
-from fastknn import pairwise_mi, plot, sensitivity
+from fastknn import pairwise_mi, plot, select_features, sensitivity, transfer_entropy
 
 NAMES = ["$ per $\\nothing", "b", "c"]
 
@@ -50,6 +52,40 @@ def test_a_pairwise_table_with_an_infinity(table, ax):
     plot.pairwise(pairwise_mi(table | {"d": 2 * table["c"]}), ax=ax)
     assert labels(ax) == [*NAMES, "d"]
     assert [text.get_text() for text in ax.texts].count("∞") == 2
+
+
+@pytest.mark.parametrize("container", [dict, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("full_output", [False, True])
+def test_bars_of_one_value_per_column(table, rng, ax, container, full_output):
+    target = table["c"] * 2 + table["b"] + rng.normal(size=500) / 2
+    plot.bars(pairwise_mi(container(table), target, full_output=full_output), top=2, ax=ax)
+    assert labels(ax)[0] == "c" and "top 2 of 3" in ax.get_xlabel()
+    assert ax.patches[0].get_width() == pairwise_mi(table, target)["c"]
+    assert ("95% intervals" in ax.get_xlabel()) == full_output
+
+
+def test_bars_of_a_selection(table, ax):
+    selection = select_features(
+        table, table["c"] * 2 + table["b"] + table[NAMES[0]] / 2, max_features=2
+    )
+    assert labels(plot.bars(selection, ax=ax)) == ["c", "b"]
+
+
+def test_curves_against_lag(table, ax):
+    scan = transfer_entropy(table["b"], table["c"], lag=[2, 4, 6], full_output=True)
+    assert plot.curves({NAMES[0]: scan}, [2, 4, 6], ax=ax) is ax
+    np.testing.assert_array_equal(ax.lines[0].get_xydata().T, [[2, 4, 6], scan.value])
+    assert len(ax.collections) == 1 and "95%" in ax.get_ylabel()
+    with pytest.raises(ValueError, match="2 places for 3 values"):
+        plot.curves(scan.value, [1, 2], ax=ax)
+
+
+def test_curves_against_time(table, rng, ax):
+    outputs = np.outer(table["b"], [0, 1, 3]) + rng.normal(size=(500, 3))
+    results = sensitivity(table, outputs, order=1, total=True, per_output=True)
+    plot.curves(results, [0.0, 0.5, 2.0], kind="total", ax=ax)
+    line = ax.lines[[text.get_text() for text in ax.get_legend().get_texts()].index("b")]
+    np.testing.assert_array_equal(line.get_ydata(), [own.total[1] for own in results.values()])
 
 
 def test_what_cannot_be_drawn(table, result):

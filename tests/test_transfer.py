@@ -1,7 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
-from fastknn import mutual_information, transfer_entropy
+from benchmarks.levels import coupled, evoked, henon, rejection_rate
+from fastknn import mutual_information, transfer_entropy, transfer_test
+from fastknn.analysis.independence.surrogates import Exchanges, Shifts
 
 
 @pytest.mark.parametrize("method", ["auto", "ksg"])
@@ -69,6 +73,71 @@ def test_trials_may_take_turns_or_reuse_their_labels(rng):
         ({"trials": [None] + [1] * 49}, "trials has a missing value"),
     ],
 )
-def test_bad_options(rng, options, message):
+@pytest.mark.parametrize("function", [transfer_entropy, transfer_test])
+def test_bad_options(rng, function, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        transfer_entropy(*rng.normal(size=(2, 50)), **options)
+        function(*rng.normal(size=(2, 50)), **options)
+
+
+@pytest.mark.parametrize("method", ["auto", "ksg"])
+def test_a_transfer_is_found_at_its_lag(rng, method):
+    source, target = coupled(rng, 600, 1, lag=3)
+    options = {"method": method, "base": 2}
+    result = transfer_test(source, target, lag=range(1, 7), n_resamples=99, **options)
+    assert (result.lag, result.pvalue) == (3, 0.01)
+    assert result.information == transfer_entropy(source, target, lag=3, **options)
+    assert len(result.null_distribution) == 99 and result.statistic > result.null_distribution.max()
+
+
+def test_weak_curved_and_symbolic_transfers_are_found(rng):
+    source, noise = rng.normal(size=(2, 1000))
+    symbols = rng.choice(list("acgt"), 1000)
+    for pair in (
+        coupled(rng, 1000, 0.2),
+        henon(rng, 1000, 0.2),
+        (source, np.cos(6 * np.roll(source, 1)) + noise / 2),
+        (symbols, np.where(noise > 0, np.roll(symbols, 1), "a")),
+    ):
+        assert transfer_test(*pair, n_resamples=99).pvalue == 0.01
+
+
+@pytest.mark.parametrize("case", ["AR(1)", "low-passed", "common driver", "evoked response"])
+def test_true_nulls_are_seldom_rejected(case):
+    assert rejection_rate(f"transfer, {case}", 300, runs=60) <= 0.15
+
+
+def test_a_transfer_shows_beside_an_evoked_response(rng):
+    source, target, options = evoked(rng, 1500)
+    source[::97] = np.nan
+    target += 0.5 * np.roll(np.nan_to_num(source), 1)
+    options |= {"lag": [1, 2], "nan_policy": "omit", "weights": rng.uniform(1, 2, len(source))}
+    result = transfer_test(source, target, n_resamples=99, **options)
+    assert (result.surrogates, result.lag, result.pvalue) == ("trials", 1, 0.01)
+    with ThreadPoolExecutor(2) as pool:
+        same = transfer_test(source, target, n_resamples=99, executor=pool, **options)
+        scan = transfer_entropy(source, target, executor=pool, **options)
+    assert (same.null_distribution == result.null_distribution).all()
+    assert scan[0] == result.information
+
+
+def test_surrogates_are_permutations_that_start_with_the_data(rng):
+    lengths = rng.integers(1, 9, 12)
+    trial, time = np.arange(12).repeat(lengths), np.concatenate(list(map(np.arange, lengths)))
+    for scheme in Shifts(len(time), 0, 7), Exchanges(trial, time, 0):
+        rows = scheme.rows(range(30))
+        assert (np.sort(rows) == rows[0]).all() and (rows[1:] != rows[0]).any(axis=1).all()
+    assert (time[rows] == time).all()
+
+
+def test_a_doubtful_pvalue_comes_with_a_warning(rng):
+    noise = rng.normal(size=(2, 2000))
+    with pytest.warns(UserWarning, match="too few to exchange"):
+        transfer_test(*noise, trials=np.arange(2000) // 1000, n_resamples=9)
+    with pytest.warns(UserWarning, match="take differences"):
+        transfer_test(*noise.cumsum(axis=1).cumsum(axis=1), n_resamples=9)
+
+
+def test_constants_transfer_nothing(rng):
+    for pair in (np.ones(100), rng.random(100)), (rng.random(100), np.ones(100)):
+        result = transfer_test(*pair, n_resamples=19)
+        assert (result.information, result.pvalue) == (0, 1)

@@ -52,7 +52,7 @@ def _information(sheet: Sheet, arguments: Namespace) -> Report:
 
 
 def _transfer(sheet: Sheet, arguments: Namespace) -> Report:
-    functions = fastknn.transfer_entropy, None
+    functions = fastknn.transfer_entropy, fastknn.transfer_test
     return _tested("transfer entropy", *functions, ["source", "target"], sheet, arguments)
 
 
@@ -88,7 +88,7 @@ def _pairwise(sheet: Sheet, target: list[int], arguments: Namespace) -> Report:
         return Report(fields, [heading, *lines], [], partial(draw_values, values, unit))
     pairs = {f"{a}, {b}": values[a][b] for a, b in combinations(names, 2)}
     lines = [f"mutual information, in {unit}", *ranked_lines(pairs)]
-    return Report(fields, lines, [], partial(draw_matrix, values))
+    return Report(fields, lines, [], partial(draw_matrix, values, unit))
 
 
 def _sensitivity(sheet: Sheet, arguments: Namespace) -> Report:
@@ -99,7 +99,7 @@ def _sensitivity(sheet: Sheet, arguments: Namespace) -> Report:
     fields |= {
         name: value
         for name, value in vars(result).items()
-        if value is not None and not name.startswith(("names", "groups", "notes"))
+        if value is not None and not name.startswith(("names", "output_names", "groups", "notes"))
     }
     lines = [*str(replace(result, notes=())).split("\n"), ""]
     lines.append(f"outputs: {', '.join(sheet.names(outputs))}")

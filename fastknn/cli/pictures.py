@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 import fastknn
-from fastknn.inputs.text import printable
 
 _INCHES_PER_NAME = 0.22
 _MOST_BARS = 30
@@ -33,23 +32,17 @@ def draw_local_values(estimate: fastknn.Estimate, measure: str, unit: str, figur
 
 
 def draw_values(values: dict[str, float], unit: str, figure: Any) -> None:
-    known = [name for name in values if not np.isnan(values[name])]
-    names = sorted(known, key=values.__getitem__)[-_MOST_BARS:]
-    lengths = np.array([values[name] for name in names])
-    figure.set_figheight(_side(len(names)))
-    ax = figure.subplots()
-    bars = ax.barh(range(len(names)), np.where(np.isinf(lengths), 0, lengths), color="#4292c6")
-    ax.bar_label(bars, [f"{length:.3f}" for length in lengths], padding=3)
-    ax.set_yticks(range(len(names)), list(map(printable, names)), parse_math=False)
-    ax.margins(x=0.15)
-    ax.set_xlabel(f"mutual information ({unit})")
+    from fastknn import plot
+
+    figure.set_figheight(_side(min(len(values), _MOST_BARS)))
+    plot.bars(values, top=_MOST_BARS, label=f"mutual information ({unit})", ax=figure.subplots())
 
 
-def draw_matrix(values: dict[str, dict[str, float]], figure: Any) -> None:
+def draw_matrix(values: dict[str, dict[str, float]], unit: str, figure: Any) -> None:
     from fastknn import plot
 
     figure.set_size_inches(_side(len(values)) + 1.2, _side(len(values)))
-    plot.pairwise(values, ax=figure.subplots())
+    plot.pairwise(values, label=f"mutual information ({unit})", ax=figure.subplots())
 
 
 def draw_sensitivity(result: Any, figure: Any) -> None:

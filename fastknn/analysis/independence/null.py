@@ -1,14 +1,14 @@
 """A statistic on the data and on its surrogates, with all that they share computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
-from fastknn.analysis.independence.surfaces import refitted
-from fastknn.analysis.independence.surrogates import Shifts, Shuffles
+from fastknn.analysis.independence.misfit import POOR_FIT, UNFITTED, find_misfit, refitted
+from fastknn.analysis.independence.surrogates import Surrogates
 from fastknn.api.running import Runner, Store
 from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, Block, Column, read_blocks
 from fastknn.estimators.adaptive.information.residuals import trend, unexplained
@@ -33,6 +33,7 @@ class Statistic:
     z: Variable
     options: Options
     trend: Floats | None = None  # (d, n): the part of x that z explains, which stays in place
+    doubt: str = ""  # about its p-value
     _lists: tuple[Lists, Lists] | None = field(default=None, repr=False)
 
     @property
@@ -73,39 +74,65 @@ class Statistic:
 
 
 def default_statistic(
-    x: Variable, y: Variable, z: Variable, options: Options, z_values: Floats | None = None
+    x: Variable,
+    y: Variable,
+    z: Variable,
+    options: Options,
+    redundancy: float = 1.0,
+    *,
+    fit_x: bool = True,
+    refit: bool = False,
 ) -> Statistic:
     """What the default method comes to when it finds nothing to fit between x and y.
 
     That is KSG on the normal scores of what z leaves unexplained; or for labels alone, counting.
-    With z as it came, in `z_values`, the fit is a closer one: see `refitted`.
+    In a series, `redundancy` rows are worth one draw. A fit that ignored that would follow chance
+    correlations, which the data would then lack and its surrogates have.
     """
     blocks = read_blocks([x, y, z], options.k, 2, FEW_LEVELS)
     if not any(block.continuous for block in blocks):
         return Statistic(x, y, z, options)
     if not (blocks[2].continuous or blocks[2].labels) and len(y) < len(x):
         blocks[:2] = blocks[1::-1]  # the narrower is quicker to move
-    left, given = unexplained(blocks, options.theiler), blocks[2]
-    if z_values is not None and len(left[2]) > 1 and not given.labels:
-        near = np.stack([given.continuous[j].predictor()[0] for j in left[2]], axis=1)
-        for block, axes in zip(blocks[:2], left, strict=False):
-            axes |= {j: refitted(axes[j], block.continuous[j].axis.values, near) for j in axes}
+    left, doubt = unexplained(blocks, _window(options, redundancy)), ""
+    if not fit_x:
+        left[0] = {at: column.score_axis for at, column in enumerate(blocks[0].continuous)}
+    elif misfit := find_misfit(left[:2], blocks[2]):
+        doubt = "" if refit else UNFITTED
+        for side, at in misfit.columns if refit else ():
+            values, seed = blocks[side].continuous[at].axis.values, options.seed + 2 * at + side
+            left[side][at], noise = refitted(
+                left[side][at], values, blocks[2], misfit.neighbors, seed
+            )
+            doubt = POOR_FIT if noise > 1 else doubt
     first, second, third = (
         [Column(axis) for axis in block.axes(list(axes.values()))]
         for block, axes in zip(blocks, left, strict=True)
     )
     if not first or not second:  # z determines a side, which leaves nothing to share
         return Statistic([constant(len(x[0].axis.values))], y, z, options)
-    return Statistic(first, second, third, options._replace(method=KSG))
+    return Statistic(first, second, third, options._replace(method=KSG), doubt=doubt)
 
 
-def trend_of(x: Variable, scored: Variable, z: Block, options: Options) -> Floats:
+def named_statistic(
+    own: Sequence[Variable], x: Variable, given: Block | None, options: Options, redundancy: float
+) -> Statistic:
+    """Of `own` x, y and z. `x` and `given` are as the default reads them, for a fit if wanted."""
+    trends = given and _trend_of(own[0], x, given, _window(options, redundancy))
+    return Statistic(own[0], own[1], [c for c in own[2] if c.varies], options, trends)
+
+
+def _window(options: Options, redundancy: float) -> int:
+    return max(options.theiler, round(redundancy) - 1)
+
+
+def _trend_of(x: Variable, scored: Variable, z: Block, theiler: int) -> Floats:
     """A smooth fit of x on z. `scored` is x as the default method reads it."""
     trends = np.zeros((len(x), len(x[0].axis.values)))
     for smooth, column, reading in zip(trends, x, scored, strict=True):
         is_few = reading.levels and reading.levels.size <= FEW_LEVELS
         if reading.scored and not is_few and not len(column.axis.period):
-            smooth += trend(column.axis.values, z, options.theiler)
+            smooth += trend(column.axis.values, z, theiler)
     return trends
 
 
@@ -120,12 +147,15 @@ def split(n_resamples: int, rows: int) -> list[range]:
 
 
 def resample(
-    statistic: Statistic, surrogates: Shuffles | Shifts, tasks: Sequence[range], runner: Runner
-) -> tuple[float, Floats]:
-    """The statistic of the data, and those of the surrogates."""
+    statistic: Callable[[Integers], Floats],
+    surrogates: Surrogates,
+    tasks: Sequence[range],
+    rows: int,
+    runner: Runner,
+) -> Floats:
+    """The statistic of the data, and after it those of the surrogates."""
     store = {"statistic": statistic, "surrogates": surrogates}
-    values = np.concatenate(runner.map(_evaluate, store, tasks, statistic.size, lambda _: store))
-    return float(values[0]), values[1:]
+    return np.concatenate(runner.map(_evaluate, store, tasks, rows, lambda _: store))
 
 
 def pvalue_of(observed: float, null: Floats) -> float:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastknn.analysis.independence.serial import is_series_of_values
+from fastknn.analysis.autocorrelation import is_series
 from fastknn.estimators.adaptive.information.regression import stratum_means
 from fastknn.jit.compiling import Floats, Integers
 
@@ -29,7 +29,7 @@ def wanders(column: Floats, key: Floats) -> bool:
     """
     levels = np.r_[0, np.cumsum(key[1:] != key[:-1])]
     if 4 * levels[-1] < len(key):
-        return is_series_of_values(column - stratum_means(column, levels), levels)
+        return is_series((column - stratum_means(column, levels))[None])
     if len(key) < 20:
         return False
     at, errors = np.arange(4, len(key) - 4), []

@@ -1,5 +1,6 @@
 """Rearrangements of the rows that break a dependence, and keep what the null hypothesis allows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from fastknn.jit.scalars import scramble, unsigned
 
 SURROGATES = ("auto", "shuffle", "local", "shift")
 _PIECES = 16
+_CUTS, _OVERLAP = 100, 4  # tried at each end of a series; and the rows compared there
+_CLOSE_MATCH = 0.25  # in squared steps from row to row
+_ROW_PRICE = 5.0  # to halve the mismatch is worth a seventh of the rows
 _MOST_NEIGHBORS = 8  # in a cell, and at least half as many where the stratum has them
 
 
@@ -29,22 +33,81 @@ class Shifts(NamedTuple):
 
     n: int
     seed: int
-    cycle: int = 0  # the rows after which one side repeats, so that a rotation only relabels it
+    piece: int = 0  # the length of stretches that are each rotated by their own step
 
     def rows(self, numbers: range) -> Integers:
-        if self.cycle:
+        if self.piece:
             return np.array([self._in_pieces(number) for number in numbers], np.int32)
         steps = np.r_[0, 1 + np.random.default_rng([self.seed, self.n]).permutation(self.n - 1)]
         twice = np.tile(np.arange(self.n, dtype=np.int32), 2)
         return np.array([twice[step : step + self.n] for step in steps[numbers]])
 
     def _in_pieces(self, number: int) -> Integers:
-        """Rotate each stretch of whole cycles by itself, so that their phases no longer agree."""
-        length = self.cycle * max(1, self.n // (_PIECES * self.cycle))
-        piece, place = np.divmod(np.arange(self.n), length)
-        sizes = np.bincount(piece)
-        steps = np.random.default_rng([self.seed, number]).integers(sizes) * (number > 0)
-        return piece * length + (place + steps[piece]) % sizes[piece]
+        rows, rng = np.arange(self.n), np.random.default_rng([self.seed, number])
+        stretches = np.split(rows, rows[self.piece :: self.piece]) if number else [rows[:0], rows]
+        steps = [int(rng.integers(len(own))) if number else 0 for own in stretches]
+        turned = [(own[step:], own[:step]) for own, step in zip(stretches, steps, strict=True)]
+        return np.concatenate(sum(turned, ()))
+
+
+class Exchanges(NamedTuple):
+    """Permutations of whole trials, in which every row keeps its time."""
+
+    trial: Integers  # of each row, from 0 on
+    time: Integers
+    seed: int
+
+    def rows(self, numbers: range) -> Integers:
+        table = np.full((self.trial.max() + 1, self.time.max() + 1), -1, np.int32)
+        table[self.trial, self.time] = np.arange(len(self.trial))
+        orders = shuffles(np.zeros(len(table), np.int64), np.empty(0), self.seed).rows(numbers)
+        return np.array([self._exchanged(order, table) for order in orders])
+
+    def _exchanged(self, order: Integers, table: Integers) -> Integers:
+        """Where a trial lacks that time, go on along the cycle to the next one that has it."""
+        donors = order[self.trial]
+        rows = table[donors, self.time]
+        lacking = np.flatnonzero(rows < 0)
+        while len(lacking):
+            donors[lacking] = order[donors[lacking]]
+            rows[lacking] = table[donors[lacking], self.time[lacking]]
+            lacking = lacking[rows[lacking] < 0]
+        return rows
+
+
+Surrogates = Shuffles | Shifts | Exchanges
+
+
+def available(surrogates: Surrogates, wanted: int) -> int:
+    """A whole series of n rows has only n − 1 rotations."""
+    if isinstance(surrogates, Shifts) and not surrogates.piece:
+        return min(wanted, surrogates.n - 1)
+    return wanted
+
+
+def cyclic_piece(n: int, cycle: int) -> int:
+    """A rotation only relabels a side that repeats. Pieces of whole cycles lose their phase."""
+    return cycle and cycle * max(1, n // (_PIECES * cycle))
+
+
+def matched_ends(sides: Sequence[Floats]) -> Integers:
+    """Rows after which one of the (d, n) sides goes on much as it began.
+
+    A rotation joins the ends. If both sides jump there, only the data has those jumps together.
+    """
+    n = sides[0].shape[1]
+    starts = np.unique(np.linspace(0, n // 4, _CUTS).astype(np.int64))
+    stops, mismatches = n - _OVERLAP - starts, np.zeros((len(sides), len(starts), len(starts)))
+    for side, mismatch in zip(sides, mismatches, strict=True):
+        for column in side:
+            steps = _OVERLAP * len(side) * np.square(np.diff(column)).mean()
+            for at in range(_OVERLAP):
+                mismatch += np.square(column[starts + at, None] - column[stops + at]) / steps
+    cost = (
+        np.log(mismatches.min(axis=0) + _CLOSE_MATCH) + _ROW_PRICE * (starts[:, None] - stops) / n
+    )
+    first, last = np.unravel_index(cost.argmin(), cost.shape)
+    return np.arange(int(starts[first]), int(stops[last]))
 
 
 def shuffles(strata: Integers, near: Floats, seed: int) -> Shuffles:

@@ -1,5 +1,6 @@
 """Test whether two variables are independent, or independent given a third."""
 
+import warnings
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastknn.analysis.independence.null import (
-    Statistic,
-    default_statistic,
-    pvalue_of,
-    resample,
-    split,
-    trend_of,
+from fastknn.analysis.independence.null import Statistic, pvalue_of, resample, split
+from fastknn.analysis.independence.plan import (
+    Variables,
+    only,
+    read_both,
+    trimmed_note,
 )
 from fastknn.analysis.independence.row_order import (
     cycle_length,
@@ -21,40 +21,45 @@ from fastknn.analysis.independence.row_order import (
     sorted_columns,
     wanders,
 )
-from fastknn.analysis.independence.serial import is_series
-from fastknn.analysis.independence.surrogates import SURROGATES, Shifts, Shuffles, shuffles
+from fastknn.analysis.independence.surrogates import (
+    SURROGATES,
+    Shifts,
+    Surrogates,
+    available,
+    cyclic_piece,
+)
 from fastknn.api.information import shared_information
-from fastknn.api.prepared import Subsample, prepare, read_subsample
+from fastknn.api.prepared import Subsample, estimate_information, prepare
 from fastknn.api.running import Runner, check_running
-from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, read_blocks
-from fastknn.estimators.classical.strata import cells
-from fastknn.estimators.variables import Variable
+from fastknn.api.sample import UNSETTLED
 from fastknn.inputs import arguments
 from fastknn.inputs.data import Data, read_variables
-from fastknn.inputs.options import AUTO, SPREAD, information_options
-from fastknn.jit.compiling import Floats, Integers
+from fastknn.inputs.options import information_options
+from fastknn.jit.compiling import Floats
 from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
-from fastknn.rows.diagnosis import diagnose, subsample
-from fastknn.rows.series import find_memory
 
 
 @dataclass(frozen=True, eq=False)
 class IndependenceTest:
-    """The result of `independence_test`.
+    """The result of `independence_test` or `transfer_test`.
 
     Attributes
     ----------
     statistic : float
-        The mutual information of the data.
+        What was compared with the surrogates. To report the size of an effect, use `information`.
     pvalue : float
         The share of the surrogates, and the data itself, whose statistic is at least as high.
     null_distribution : ndarray
         The statistic of each surrogate.
-    surrogates : {"shuffle", "local", "shift"}
+    surrogates : {"shuffle", "local", "shift", "trials"}
         The kind that was used.
     notes : tuple of str
-        What was done about ties, missing values and groups of rows.
+        What was done about ties, missing values and groups of rows, and any warning.
+    information : float
+        What `mutual_information` gives for the same arguments, or `transfer_entropy` at `lag`.
+    lag : int or None
+        For `transfer_test`, the lag with the most evidence.
     """
 
     statistic: float
@@ -62,6 +67,8 @@ class IndependenceTest:
     null_distribution: Floats = field(repr=False)
     surrogates: str
     notes: tuple[str, ...] = ()
+    information: float = np.nan
+    lag: int | None = None
 
 
 def independence_test(
@@ -114,9 +121,18 @@ def independence_test(
     -------
     IndependenceTest
 
+    Warns
+    -----
+    UserWarning
+        If the p-value cannot be trusted: the series are short for their memory, or `x` and `y`
+        follow `given` more closely than it can be fitted.
+
     Notes
     -----
-    Copied rows count once. The default method fits nothing between `x` and `y` when it compares
+    With `weights`, copied rows or `thin`, the test uses the first subsample that an estimate
+    would average over.
+
+    The default method fits nothing between `x` and `y` when it compares
     the data with the surrogates. `statistic` is the value of `mutual_information` whenever that has
     the same rank among them, and otherwise the value that was compared.
 
@@ -140,29 +156,21 @@ def independence_test(
 
     with threads(workers):
         sample, parts = prepare(data, options._replace(thin=options.thin or 1))
-        part, notes = parts[0], sample.notes()
-        statistic, kind, scheme = _plan(data, part, surrogates)
-        step = find_memory(part.draws.tied).step if kind == "shift" and not options.thin else 1
-        if step > 1 and given is not None:
-            # A fit on `given`, and the search, would both follow the rows next in time.
-            window = part.options._replace(theiler=max(options.theiler, step - 1))
-            statistic, kind, scheme = _plan(data, part._replace(options=window), kind)
-        is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
-        if surrogates == "auto" and is_rotated and step == 1:
-            rows = one_row_per_group(*(part.draws.tied[:, span] for span in data.spans()[:2]))
-            if rows is not None and len(rows) > 2 * (options.k + options.theiler):
-                thinned = read_subsample(data, subsample(part.draws, rows), part.options)
-                statistic, kind, scheme = _plan(data, thinned, surrogates)
-                is_rotated = isinstance(scheme, Shifts) and not scheme.cycle
-                notes.append(f"the rows come in {len(rows)} groups, so one of each was tested")
+        statistic, kind, scheme, notes, doubts = _plan(data, parts[0], surrogates)
         n = statistic.size
-        tasks = split(min(n_resamples, n - 1) if is_rotated else n_resamples, n)
+        tasks = split(available(scheme, n_resamples), n)
         with Progress(len(tasks), "independence test", progress) as bar:
-            observed, null = resample(statistic, scheme, tasks, Runner(bar, executor, workers))
-        pvalue = pvalue_of(observed, null)
-        full = sample.pooling.mean([shared_information(each).local for each in parts]).value
-    observed = full if pvalue_of(full, null) == pvalue else observed
-    return IndependenceTest(observed / unit, pvalue, null / unit, kind, tuple(notes))
+            values = resample(statistic, scheme, tasks, n, Runner(bar, executor, workers))
+        estimate = estimate_information(shared_information, options, data)
+    if kind == "shift" and not estimate.sample.memory.settles:
+        doubts = doubts or [UNSETTLED]
+    information, null = estimate.mean.value, values[1:]
+    pvalue = pvalue_of(values[0], null)
+    observed = information if pvalue_of(information, null) == pvalue else float(values[0])
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    told = (*sample.notes(), *notes, *doubts)
+    return IndependenceTest(observed / unit, pvalue, null / unit, kind, told, information / unit)
 
 
 def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
@@ -173,38 +181,38 @@ def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
         raise ValueError("surrogates='shuffle' would break the tie to `given` too: use 'local'")
 
 
-def _plan(data: Data, part: Subsample, kind: str) -> tuple[Statistic, str, Shuffles | Shifts]:
-    """Whatever the method, the default's reading of the columns decides on the surrogates."""
-    values, options, read = part.draws.tied, part.options, part
-    default, size = options._replace(method=AUTO, ties=SPREAD), len(values)
-    if options.method != AUTO:
-        untied = diagnose(values, np.array(data.is_label), default, False).distinct
-        read = read_subsample(data, untied, default)
-    x, y, z = [*read.variables, []][:3]
-    given = read_blocks([[], [], z], options.k, 2, FEW_LEVELS)[2]
-    strata = cells(given.labels) if given.labels else np.zeros(size, np.int64)
-    statistic = left = default_statistic(x, y, z, default, values[:, len(x) + len(y) :])
-    if options.method != AUTO:
-        own_x, own_y, own_z = [*part.variables, []][:3]
-        trend = trend_of(own_x, x, given, options) if z else None
-        statistic = Statistic(own_x, own_y, [c for c in own_z if c.varies], options, trend)
+def _plan(
+    data: Data, part: Subsample, kind: str
+) -> tuple[Statistic, str, Surrogates, list[str], list[str]]:
+    """The statistic, the kind of surrogates, those, notes and warnings."""
+    variables, is_auto = _variables(data, part), kind == "auto"
+    sides = [part.draws.tied[:, span] for span in data.spans()[:2]]
+    if is_auto:  # if the rows of either side are interchangeable, shuffling is exact
+        are_series = variables.are_series() and _outlast_sorting(*sides)
+        kind = "shift" if are_series else "local" if len(data.tables) > 2 else "shuffle"
+    if kind != "shift":
+        statistic = variables.statistic(refit=True)
+        return statistic, kind, variables.shuffles(), [], [statistic.doubt] * bool(statistic.doubt)
 
-    sides = values[:, : len(x)], values[:, len(x) : len(x) + len(y)]
-    if kind == "auto":
-        # If the rows of either side are interchangeable, shuffling is exact.
-        are_series = all(
-            _has_memory(side, strata) for side in (left.x, left.y)
-        ) and _outlast_sorting(*sides)
-        kind = "shift" if are_series else "local" if z else "shuffle"
-    if kind == "shift":
-        cycle = max(cycle_length(side) for side in sides)
-        return statistic, kind, Shifts(size, options.seed, cycle)
-    near = np.array([column.score_axis.values for column in given.continuous])
-    return statistic, kind, shuffles(strata, near, options.seed)
+    n, least = len(sides[0]), 2 * (part.options.k + part.options.theiler)
+    piece, notes = cyclic_piece(n, max(map(cycle_length, sides))), list[str]()
+    rows = one_row_per_group(*sides) if is_auto and not piece else None
+    if rows is not None and len(rows) > least:
+        statistic, kind, scheme, notes, doubts = _plan(data, only(data, part, rows), "auto")
+        notes.insert(0, f"the rows come in {len(rows)} groups, so one of each was tested")
+        return statistic, kind, scheme, notes, doubts
+    doubts = [] if piece else variables.doubts()
+    if not piece and (kept := variables.seamless_rows()) is not None:
+        variables = _variables(data, only(data, part, kept))
+        notes.append(trimmed_note(len(kept), n))
+    statistic = variables.statistic(variables.redundancy(), refit=True)
+    doubts += [statistic.doubt] * bool(statistic.doubt)
+    return statistic, kind, Shifts(statistic.size, part.options.seed, piece), notes, doubts
 
 
-def _has_memory(side: Variable, strata: Integers) -> bool:
-    return is_series([column.axis for column in side if column.varies], strata)
+def _variables(data: Data, part: Subsample) -> Variables:
+    own, read = ([*variables, []][:3] for variables in read_both(data, part))
+    return Variables(own, read, part.options)
 
 
 def _outlast_sorting(x: Floats, y: Floats) -> bool:

@@ -166,7 +166,8 @@ def _test(n_resamples: int, workers: int | None, store: Store, members: Members)
     scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), options.seed)
     tasks = split(n_resamples, statistic.size)
     with Progress(len(tasks), "resamples", False) as hidden:
-        return pvalue_of(*resample(statistic, scheme, tasks, Runner(hidden, None, workers)))
+        values = resample(statistic, scheme, tasks, statistic.size, Runner(hidden, None, workers))
+    return pvalue_of(values[0], values[1:])
 
 
 def _with_pvalue(term: Term, pvalue: float) -> Term:
