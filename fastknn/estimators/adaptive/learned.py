@@ -51,13 +51,14 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     if not inputs:
         return best
     trials = [_train(pilot, base, is_raw, effort) for base, is_raw in inputs]
-    # The rest of the training gains about half as much again.
-    promises = [t.entropy(0.5) - max(mapped.value - t.entropy(0.5), 0) / 2 for t in trials]
+    # The rest of the training may gain as much again as a trial has over the best map, and some of
+    # what neighbours in all the columns cannot resolve.
+    least, is_tree = min(t.entropy(_ON_NOISE) for t in trials), best.name.endswith("tree")
+    promise = least - max(mapped.value - least, 0) - (0 if is_tree else best.bias / 8)
     # After a map, less is left for it to learn, so such a trial must lead by more.
     trial = min(trials, key=lambda t: t.entropy(0.5 if t.base is plain else 1.0))
     base = trial.base if pilot is sample else trial.base.extend(sample)
-    is_tree = best.name.endswith("tree")
-    if min(promises) > on_pilot.cost - _LEAST_GAIN or base is None:
+    if promise > on_pilot.cost - _LEAST_GAIN or base is None:
         # Not even the network finds more, so a tree's pairs are likely to be all there is.
         return replace(best, bias=min(best.bias / 3, 3 * best.penalty if is_tree else best.bias))
     learned = _train(sample, base, trial.is_raw, 1.0)
