@@ -9,7 +9,9 @@ from fastknn.analysis.independence.test import independence_test
 from fastknn.api.entropy import entropy
 from fastknn.api.information import mutual_information
 from fastknn.api.neighbors import count_within, nearest_neighbors, neighbor_distances
+from fastknn.estimators.adaptive.network.model import fit_network
 from fastknn.jit.compiling import Floats
+from fastknn.jit.parallel import threads
 
 
 def warmup(*, njit: bool = True, workers: int | None = None) -> None:
@@ -44,12 +46,14 @@ def warmup(*, njit: bool = True, workers: int | None = None) -> None:
     entropy(rng.normal(size=(4, 50, 2)), method="clipped", workers=workers)
     for given in None, rng.normal(size=300):
         independence_test(x[:300, 0], y[:300], given=given, n_resamples=19, workers=workers)
-    # Clusters, a funnel, a heavy tail and curves reach every description of the default entropy.
+    # Clusters, a funnel, a heavy tail and curves reach every map of the default entropy.
     x = rng.normal(size=(60_000, 4))
     heavy, curved = x / rng.random((len(x), 1)), x + np.square(x[:, :1]) * np.arange(4)
     for sample in x + 9 * (x[:, :1] > 0), x * np.exp(x[:, :1]), heavy, curved:
         entropy(sample[:1000], workers=workers)
         entropy(sample, workers=workers)
+    with threads(workers):
+        fit_network(curved[:200].T, effort=0.1).log_density(curved[:2000].T)
 
 
 def _from_compiled_code(x: Floats, y: Floats) -> None:
