@@ -8,8 +8,8 @@ from scipy.stats import qmc
 
 from benchmarks.information import CASES, WIDE_CASES, gaussian, noisy, shared_clusters, sines
 from fastknn import conditional_entropy, entropy, mutual_information, total_correlation
-from fastknn.estimators.adaptive.information.regression import Design
-from fastknn.estimators.adaptive.information.scores import normal_scores, score_column
+from fastknn.estimators.adaptive.information.residuals import Regression
+from fastknn.estimators.adaptive.information.scores import normal_scores
 from fastknn.numerics.columns import sort_column
 from fastknn.search.sorting import sort_with_order
 
@@ -73,7 +73,7 @@ def test_oscillations_are_no_worse_than_by_ksg(rng, frequency):
 
 @pytest.mark.parametrize(("d", "clusters"), [(2, 4), (3, 3), (5, 10)])
 def test_shared_clusters_are_not_overestimated(rng, d, clusters):
-    centers = 6 * rng.normal(size=(clusters, 2 * d))
+    centers = 3.0 * np.array([rng.permutation(clusters) for _ in range(2 * d)]).T
     table = centers[rng.integers(clusters, size=2000)] + 0.2 * rng.normal(size=(2000, 2 * d))
     value = mutual_information(table[:, :d], table[:, d:])
     assert value == pytest.approx(np.log(clusters), abs=0.06)
@@ -227,21 +227,10 @@ def test_scores_equal_their_twin(rng, n):
     assert log_slopes.mean() + stats.norm.entropy() == pytest.approx(entropy(values))
 
 
-@pytest.mark.parametrize("n", [300, 5000])
-def test_a_fit_is_least_squares_on_the_terms_it_chose(rng, n):
-    x = rng.uniform(-1, 1, (3, n))
-    y = np.sin(4 * x[0]) + x[1] ** 2 + 0.1 * rng.normal(size=n)
-    columns = [score_column(sort_column(values)) for values in x]
-    design, predictors = Design(columns, None, 1), np.arange(3)
-    fit = design.fit(y[design.rows], predictors)
-    assert fit.weights[:2].any(axis=1).all() and fit.terms == np.count_nonzero(fit.weights)
-
-    terms = []
-    for column in columns:
-        polynomials = np.polynomial.chebyshev.chebvander((2 * column.ranks + 1) / n - 1, 9).T[1:]
-        scores = column.score_axis.values
-        terms += [column.axis.values, scores, scores**2, *polynomials, 0 * scores]
-    basis = np.c_[np.array(terms)[fit.weights.ravel() != 0].T, np.ones(n)]
-    expected = basis @ np.linalg.lstsq(basis[design.rows], y[design.rows])[0]
-    assert np.ptp(design.predict(fit, predictors) - expected) < 1e-8
-    assert fit.variance * fit.unexplained == pytest.approx((y - expected)[design.rows].var())
+@pytest.mark.parametrize("n", [1000, 20_000])
+def test_a_fit_recovers_location_and_scale(rng, n):
+    x, noise = rng.uniform(-1, 1, (3, n)), rng.normal(size=n)
+    y = np.sin(4 * x[0]) + x[1] ** 2 + 0.1 * np.exp(x[2]) * noise
+    fit = Regression(None, 1).fit(y, [sort_column(values) for values in x])
+    assert np.corrcoef(fit.left, noise)[0, 1] > 0.9 < np.corrcoef(fit.log_scales, x[2])[0, 1]
+    assert Regression(None, 1).fit(x[0] - 2 * x[1], [sort_column(values) for values in x]) is None

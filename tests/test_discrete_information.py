@@ -5,7 +5,7 @@ from itertools import combinations, permutations
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import entropy
+from scipy.stats import entropy, zscore
 
 from fastknn import mutual_information, sensitivity, total_correlation
 from fastknn.estimators.classical.counts import count_information, counted_entropy
@@ -19,17 +19,17 @@ thin_levels = pytest.mark.parametrize(("levels", "n"), [(50, 300), (50, 500), (3
 @thin_levels
 def test_integer_codes_are_labels(rng, levels, n):
     label = rng.integers(levels, size=n)
-    a, b = 2 * rng.normal(size=levels)[label] + rng.normal(size=(2, n))
+    a, b = 2 * zscore(rng.normal(size=levels))[label] + rng.normal(size=(2, n))
     assert abs(mutual_information(a, b, given=label)) < 2.5 / n**0.5
     assert mutual_information(a, label) == mutual_information(a, label.astype(str)) > 0.6
 
 
 @thin_levels
 def test_rounded_columns_keep_their_order(rng, levels, n):
-    level = rng.integers(levels, size=n)
-    a, b = 7 * level / levels + rng.normal(size=(2, n))
-    assert abs(mutual_information(a, b, given=level)) < 2.5 / n**0.5
-    assert mutual_information(a, level) == pytest.approx(0.77, abs=2.5 / n**0.5)
+    level = rng.integers(levels, size=(4, n, 1))
+    a, b = 7 * level / levels + rng.normal(size=(2, *level.shape))
+    assert abs(mutual_information(a, b, given=level).mean()) < 2.5 / n**0.5
+    assert mutual_information(a, level).mean() == pytest.approx(0.77, abs=2.5 / n**0.5)
 
 
 def test_an_irrelevant_column_hides_nothing(rng):
@@ -43,14 +43,14 @@ def test_an_irrelevant_column_hides_nothing(rng):
 
 
 def test_a_dropped_condition_takes_its_share(rng):
-    z = rng.integers(20, size=2000)
-    x, y = 20 * rng.permutation(20)[z] + rng.integers(3, size=(2, 2000))
-    assert abs(mutual_information(x, y, given=np.c_[z, rng.integers(9, size=2000)])) < 0.05
+    z = rng.integers([20, 9], size=(4, 2000, 2))
+    x, y = 20 * rng.permutation(20)[z[..., :1]] + rng.integers(3, size=(2, 4, 2000, 1))
+    assert abs(mutual_information(x, y, given=z).mean()) < 0.05
 
 
 @pytest.mark.parametrize("kind", [int, str])
 def test_a_modular_sum(rng, kind):
-    a, b = rng.integers(20, size=(2, 2000))
+    a, b = rng.integers(20, size=(2, 3000))
     a, b, total = np.array([a, b, (7 * a + b) % 20]).astype(kind)
     assert mutual_information(a, total, given=b) == pytest.approx(np.log(20), abs=0.03)
     assert total_correlation(np.c_[a, b, total]) == pytest.approx(np.log(20), abs=0.03)
@@ -126,7 +126,7 @@ def test_a_point_mass_is_one_level_and_a_continuous_rest(rng):
 
 
 def test_no_jump_as_the_point_mass_grows(rng):
-    a, noise, draws = *rng.normal(size=(2, 3000)), rng.random(3000)
+    a, noise, draws = *rng.normal(size=(2, 10_000)), rng.random(10_000)
     shares = np.arange(0.3, 0.01, -0.01)
     values = [mutual_information(np.exp(a) * (draws < share), a + noise) for share in shares]
     assert np.abs(np.diff(values)).max() < 0.05

@@ -61,7 +61,7 @@ def refitted(
     axis: Columns, values: Floats, given: Block, neighbors: Integers, seed: int
 ) -> tuple[Columns, float]:
     """A better residual of `values` than `axis`; and the variance of the noise that it needed."""
-    rows = [column.predictor()[0] for column in given.continuous]
+    rows = [column.as_tied()[0] for column in given.continuous]
     conditions = np.vstack(rows + [levels.indicators(_MOST_LEVELS) for levels in given.labels])
     n, targets = len(values), values[None]
     effort = min(max(_EFFORT / n, 1), 4)

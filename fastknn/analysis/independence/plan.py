@@ -11,7 +11,7 @@ from fastknn.analysis.independence.null import Statistic, default_statistic, nam
 from fastknn.analysis.independence.surrogates import Shuffles, matched_ends, shuffles
 from fastknn.api.prepared import Subsample, read_subsample
 from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, read_blocks
-from fastknn.estimators.adaptive.information.regression import stratum_means
+from fastknn.estimators.adaptive.information.residuals import stratum_means
 from fastknn.estimators.variables import Variable
 from fastknn.inputs.data import Data
 from fastknn.inputs.options import AUTO, SPREAD, Options

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastknn.analysis.autocorrelation import is_series
-from fastknn.estimators.adaptive.information.regression import stratum_means
+from fastknn.estimators.adaptive.information.residuals import stratum_means
 from fastknn.jit.compiling import Floats, Integers
 
 _ALARM = 4.0  # standard errors

@@ -75,7 +75,7 @@ def read_candidate(column: Column, missing: Flags) -> Candidate:
         bins = np.minimum(by_size, _MOST_BINS - 1)[column.levels.codes]
         table = _completed(np.empty((0, bins.max() + 1)), np.bincount(bins))
         return Candidate(Binned(bins, table, np.ones(len(table), np.int64)), missing, order, None)
-    values, scores, ranks = column.scored.predictor()
+    values, scores, ranks = column.scored.as_tied()
     if column.levels and column.levels.size <= _DEGREE:
         return Candidate(_bin_numbers(ranks, missing, len(ranks)), missing, order, None)
     readings = np.array([(each - each.mean()) / each.std() for each in (values, scores)])

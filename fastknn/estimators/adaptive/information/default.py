@@ -51,7 +51,8 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     part = whole if best else parts.pop(0)
     best = best or _estimate(part, search)
     for other in parts:
-        if _exceeds(result := _estimate(other, search), best):
+        result = _estimate(other, search)
+        if _exceeds(result, best, max(result.bias - best.bias, 0) / 2):
             part, best = other, result
 
     # Among many columns, neighbours would not even notice what a curved fit has left.
@@ -103,8 +104,8 @@ def _learned(
     return best
 
 
-def _exceeds(one: Information, other: Information) -> bool:
-    return mean_of(one.local) > mean_of(other.local) + 1 / math.sqrt(len(one.local))
+def _exceeds(one: Information, other: Information, margin: float = 0.0) -> bool:
+    return mean_of(one.local) > mean_of(other.local) + margin + 1 / math.sqrt(len(one.local))
 
 
 def _estimate(part: Variables, search: Search) -> Information:

@@ -19,11 +19,11 @@ import numpy as np
 
 from fastknn.estimators.adaptive.information.dependence import conditional_dependence
 from fastknn.estimators.adaptive.information.reading import Block
-from fastknn.estimators.adaptive.information.regression import Design, subsample
-from fastknn.estimators.adaptive.information.residuals import Residual, residuals
+from fastknn.estimators.adaptive.information.residuals import Regression, Residual, subsample
+from fastknn.estimators.adaptive.information.scores import Scored
 from fastknn.estimators.classical.ksg import first_ksg
 from fastknn.estimators.classical.result import Information, nears_ceiling
-from fastknn.estimators.classical.strata import LEVEL_GAP, Levels, cell_sizes, cells, mostly_above
+from fastknn.estimators.classical.strata import LEVEL_GAP, Levels, cell_sizes, mostly_above
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.averaging import mean_of
 from fastknn.numerics.columns import Columns, sort_columns, stack
@@ -41,6 +41,7 @@ class Search(NamedTuple):
     k: int
     theiler: int
     regular: bool = False  # the rows are those of a space-filling design
+    thin: bool = False  # levels have too few rows to spare any
 
     def can_widen(self, n: int) -> bool:
         return n > 2 * _WIDER * (self.k + self.theiler)
@@ -68,11 +69,11 @@ class Search(NamedTuple):
     def extrapolate(self, columns: Columns, value: float, d: int) -> float:
         """What endless rows would add to KSG, if its error falls as the squared radius does."""
         n = columns.values.shape[1]
-        if value < _SIZABLE or not self.can_widen(n):
+        if value < _SIZABLE or self.thin or not self.can_widen(n):
             return 0.0
         rise = value - self.on_fewer_rows(columns)
         excess = max(abs(rise) - _NOTICEABLE / math.sqrt(n), 0)
-        return math.copysign(2 * excess / (_WIDER ** (2 / max(d, 2)) - 1), rise)
+        return math.copysign(min(d / 2, 2) * excess / (_WIDER ** (2 / max(d, 2)) - 1), rise)
 
     def log_volumes(self, columns: Sequence[Residual], labels: Sequence[Levels]) -> Floats:
         """Local entropies, up to a constant that depends on the shape of the sample alone."""
@@ -86,14 +87,13 @@ class Search(NamedTuple):
 
 class _Side(NamedTuple):
     block: Block
-    at: list[int]  # where its continuous columns are in the design
+    kept: list[Scored]  # columns that the others determine tell nothing more, and are dropped
     left: list[Residual]
 
     @staticmethod
-    def of(block: Block, design: Design, columns: range, given: list[int]) -> "_Side":
-        """Columns that the others determine tell nothing more, and are dropped."""
-        left = residuals(design, columns, given, remember=True)
-        return _Side(block, list(left), list(left.values()))
+    def of(block: Block, regression: Regression, given: Sequence[Scored]) -> "_Side":
+        left = regression.chain(block.continuous, given)
+        return _Side(block, [block.continuous[at] for at in left], list(left.values()))
 
     def axes(self, left: Sequence[Residual]) -> list[Columns]:
         return self.block.axes([column.axis for column in left])
@@ -109,77 +109,80 @@ class _Across(NamedTuple):
 
 def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Information:
     columns = z.continuous + x.continuous + y.continuous
-    n, search = len(columns[0].ranks), search._replace(regular=any(c.regular for c in columns))
-    design = Design(columns, cells(z.labels) if z.labels else None, 1 + search.theiler)
-    x_from, y_from = len(z.continuous), len(z.continuous) + len(x.continuous)
-    given = _Side.of(z, design, range(x_from), [])
-    sides = [
-        _Side.of(x, design, range(x_from, y_from), given.at),
-        _Side.of(y, design, range(y_from, len(columns)), given.at),
-    ]
-    if not all(side.at or side.block.labels for side in sides):
+    d, n = len(columns), len(columns[0].ranks)
+    labels = x.labels + y.labels + z.labels
+    is_thin = bool(labels) and not mostly_above(cell_sizes(labels), 2 * _WIDER * search.k)
+    search = search._replace(regular=any(c.regular for c in columns), thin=is_thin)
+    regression = Regression.given(z, search.theiler)
+    given = _Side.of(z, regression, [])
+    sides = [_Side.of(block, regression, given.kept) for block in (x, y)]
+    if not all(side.kept or side.block.labels for side in sides):
         return Information(np.zeros(n))  # z determines that side
-    across = _fit_across(design, sides, given, search)
+    across = _fit_across(sides, given, regression, search, n)
     if across.gain == np.inf:
         return Information(np.full(n, np.inf))
     blocks = [s.axes(across.left if s is across.target else s.left) for s in sides]
     searched = stack(blocks, given.axes(given.left))
     seen = mean_of(rest := search.ksg(searched))
-    local, bias = across.local + rest, search.blur(seen, len(columns), n)
+    local, bias = across.local + rest, search.blur(seen, d, n)
+    value, noticeable = mean_of(local), _NOTICEABLE / math.sqrt(n)
+    at_limit = any(column.at_limit for column in across.left)
 
     # Fitted values err downward when the fit smears a sharp structure. Plain KSG does too, and so
     # the higher is better; but given z, it may as well err upward.
-    value, noticeable = mean_of(local), _NOTICEABLE / math.sqrt(n)
-    smeared = across.unfitted > 2 * noticeable if z.axes() else len(columns) > 2
-    at_limit = any(column.at_limit for column in across.left)
+    smeared = across.unfitted > 2 * noticeable if z.axes() else d > 2
     if seen > noticeable or (smeared and value > noticeable):
         unmapped = stack([x.axes(), y.axes()], z.axes())
-        plain = search.ksg(unmapped)
-        if sides[0].at and sides[1].at and seen > _SIZABLE / 2:
-            at_limit |= nears_ceiling(mean_of(plain), n, search.k)
+        plain_value = mean_of(plain := search.ksg(unmapped))
+        if x.continuous and y.continuous and seen > 2 * noticeable:
+            at_limit |= nears_ceiling(plain_value, n, search.k)
         # If the fit left nothing, a slight lead is noise, and taking it would be a bias.
-        if mean_of(plain) > value + (0 if seen > noticeable else noticeable):
-            searched, local, seen, bias = unmapped, plain, mean_of(plain), 0.0
-    labels = x.labels + y.labels + z.labels
-    is_thin = labels and not mostly_above(cell_sizes(labels), 2 * _WIDER * search.k)
-    missed = 0.0 if is_thin else search.extrapolate(searched, seen, len(columns))
-    if len(given.at) > 2 and across.gain > LARGE_BIAS and search.can_widen(n):
+        is_better = plain_value > value + (0 if seen > noticeable else noticeable)
+        # Among clusters a fit may also overshoot. KSG then sees as much with fewer rows.
+        inner = sum(column.gain for side in sides for column in side.left)
+        if not is_better and inner > _SIZABLE and plain_value > max(0.75 * value, 2 * LARGE_BIAS):
+            is_better = not z.axes() and search.extrapolate(unmapped, plain_value, d) <= 0
+        if is_better:
+            searched, local, seen, bias = unmapped, plain, plain_value, 0.0
+
+    missed = search.extrapolate(searched, seen, d)
+    if len(given.kept) > 2 and across.gain > LARGE_BIAS and search.can_widen(n):
         # Given so many columns, KSG is nearly blind. But more is left if E is at all predictable.
         target, other = blocks if across.target is sides[0] else blocks[::-1]
         predictable = search.on_fewer_rows(stack([target, other + given.axes(given.left)], []))
-        bias = max(bias, search.blur(predictable, len(columns), n // _WIDER))
-    at_limit |= max(bias, missed) > LARGE_BIAS
+        bias = max(bias, search.blur(predictable, d, n // _WIDER))
     # What the own fits missed of z, in both variables, passes for information.
-    confounded = min(across.unfitted, mean_of(local) - noticeable) if given.at else 0.0
+    confounded = min(across.unfitted, mean_of(local) - noticeable) if given.kept else 0.0
+    at_limit |= max(bias, missed) > LARGE_BIAS
     return Information(local, at_limit, max(bias, abs(missed), confounded))
 
 
-def _fit_across(design: Design, sides: list[_Side], given: _Side, search: Search) -> _Across:
+def _fit_across(
+    sides: list[_Side], given: _Side, regression: Regression, search: Search, n: int
+) -> _Across:
     """Fit one side on the other, whichever way gains more."""
-    n, lead = len(design.columns[0].ranks), -np.inf
+    lead = -np.inf
     best = nothing = _Across(None, [], 0.0, np.zeros(n), 0.0)
     noticeable = _NOTICEABLE / math.sqrt(n)
     for side, other in (sides, sides[::-1]):
-        if side.at and other.at:
-            fits = residuals(design, side.at, given.at + other.at).values()
-            if len(fits) < len(side.at):
+        if side.kept and other.kept:
+            if not (left := _refitted(side, other, given, regression)):
                 return nothing._replace(gain=np.inf)
-            # A fit that takes nothing from the other side can gain only by chance.
-            pairs = zip(fits, side.left, strict=True)
-            left = [new if new.predictors & {*other.at} else own for new, own in pairs]
             local = _log_shrink(left, n) - _log_shrink(side.left, n)
             # The entropies of a wider target are noisier, so it has to gain clearly more.
             gain, penalty = mean_of(local), len(left) * noticeable / 2
             if gain > _LEAST_GAIN and gain - penalty > lead:
                 best, lead = _Across(side, left, gain, local, 0.0), gain - penalty
+                if len(side.kept) == len(other.kept) == 1 and not left[0].is_curved:
+                    break  # a line gains as much one way as the other
     if best.target is None:
         return nothing
     labels = best.target.block.labels + given.block.labels
     change = search.log_volumes(best.target.left + given.left, labels)
     change -= search.log_volumes(best.left + given.left, labels)
     unfitted = -mean_of(change)
-    if unfitted <= best.gain / 2 and not labels and (unfitted > noticeable or not given.at):
-        by_maps = _missed_by_own_fit(design, best.target, best.left, given, search.k)
+    if unfitted <= best.gain / 2 and not labels and (unfitted > noticeable or not given.kept):
+        by_maps = _missed_by_own_fit(best.target, best.left, given, search.k)
         # The errors of the maps do not cancel, so they count only as their lead becomes sizable.
         trust = min(2 * (mean_of(by_maps) - unfitted) / _SIZABLE - 1, 1)
         if trust > 0:
@@ -190,16 +193,31 @@ def _fit_across(design: Design, sides: list[_Side], given: _Side, search: Search
     return best._replace(local=best.local + change, unfitted=unfitted)
 
 
-def _missed_by_own_fit(
-    design: Design, target: _Side, left: list[Residual], given: _Side, k: int
-) -> Floats:
+def _refitted(side: _Side, other: _Side, given: _Side, regression: Regression) -> list[Residual]:
+    """The residuals once the other side is a predictor too; none, if that determines a column."""
+    left, n = list(side.left), len(side.kept[0].ranks)
+    for at, own in enumerate(side.left):
+        # A curved fit can also gain by luck, so the other side must first show in its residual.
+        if own.is_curved and own.gain > _SIZABLE:
+            trial = regression.fit(own.axis.values, [column.axis for column in other.left])
+            if trial and not trial.gain:
+                continue
+        new = regression.residual(side.kept[at], [*given.kept, *other.kept, *side.kept[:at]])
+        if not new:
+            return []
+        if new.gain > own.gain + regression.chance(len(other.kept), n) / 2:
+            left[at] = new
+    return left
+
+
+def _missed_by_own_fit(target: _Side, left: list[Residual], given: _Side, k: int) -> Floats:
     """H(E | Z') − H(Y' | Z') by the maps of the default entropy, which see more than neighbours.
 
     In clusters, say, X tells of a column of Y what the other columns of Y would have told too.
     """
-    n = len(design.columns[0].ranks)
+    n = len(left[0].axis.values)
     removed = _log_shrink(target.left, n)
-    y, z = ([design.columns[j].axis for j in side.at] for side in (target, given))
+    y, z = ([column.axis for column in side.kept] for side in (target, given))
     if not z and mean_of(removed) < _SIZABLE:
         return np.zeros(n)
     if mean_of(missed := conditional_dependence(y, z, k) - removed) > _NOTICEABLE / math.sqrt(n):

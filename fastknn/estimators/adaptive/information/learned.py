@@ -94,8 +94,7 @@ def _learn(y: Variable, x: Variable, z: Variable) -> _Learned:
 def _as_conditions(column: Column) -> list[Floats]:
     """A label one-hot; numbers as they are, or as normal scores if their tails are heavy."""
     if column.scored:
-        values, scores, _ = column.scored.predictor()
-        return [values if _is_light(column.scored) else scores]
+        return [column.scored.predictor(not _is_light(column.scored)).values]
     return list(column.levels.indicators(_MOST_CLASSES)) if column.levels else []
 
 

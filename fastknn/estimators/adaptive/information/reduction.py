@@ -15,7 +15,7 @@ from fastknn.estimators.adaptive.information.reading import (
     Variables,
     numeric_column,
 )
-from fastknn.estimators.adaptive.information.regression import subsample
+from fastknn.estimators.adaptive.information.residuals import subsample
 from fastknn.jit.compiling import Floats, Integers, kernel, summing
 from fastknn.numerics.algebra import add_multiple, dot, moments, product, total
 
@@ -28,7 +28,6 @@ _MOST_TERMS = 256
 _FALSE_ALARMS = 0.02  # per selection
 _NORMAL_TAILS = math.sqrt(8 / math.pi)  # the mean cubed size of a standard normal
 _COLLINEAR = 1e-9
-_ALIKE = 0.995  # a correlation
 _JITTER = 1e-3  # parts the ties in a combination of discrete columns
 
 
@@ -66,10 +65,9 @@ class Reduction:
         variable_of = self._variable_of[self._column_of]
         is_text = np.array([not column.scored for column in self._columns])[self._column_of]
         is_narrow = np.bincount(self._variable_of)[variable_of] <= 2
-        terms = self._used & is_narrow | (self._position == 0) | is_text
-        for at in np.flatnonzero(self._used & (self._position == 2) & ~is_text).tolist():
-            # A value that is nearly its normal score would add nothing but noise.
-            terms[at] |= dot(self._features[at], self._features[at - 2]) < _ALIKE * self._size
+        is_skewed = np.array([not (c.scored and c.scored.is_normal) for c in self._columns])
+        is_value = (self._position == 2) & is_skewed[self._column_of]
+        terms = self._used & (is_narrow | is_value) | (self._position == 0) | is_text
         first, second = (np.flatnonzero(terms & (variable_of == side)) for side in range(2))
         weights = self._correlate(first, second, np.flatnonzero(self._used & (variable_of == 2)))
         rank, sides, parameters = len(weights[0]), [self._own(0), self._own(1)], -1
@@ -166,7 +164,7 @@ def _features(column: Column, rows: Integers | slice, count: int) -> Floats:
     """Of numbers: the normal score, its size, the value, and cosines of the rank. Or indicators."""
     features: list[Floats] = []
     if column.scored:
-        values, scores, ranks = column.scored.predictor()
+        values, scores, ranks = column.scored.as_tied()
         features = [scores[rows], np.abs(scores[rows]), values[rows]][:count]
         bins = (ranks[rows] * (_COSINES.shape[1] / len(ranks))).astype(np.intp)
         features += list(_COSINES[: max(count - 3, 0)].take(bins, axis=1))

@@ -9,12 +9,14 @@ from scipy.special import ndtri
 
 from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.jit.scalars import unsigned
+from fastknn.numerics.algebra import dot
 from fastknn.numerics.columns import Columns, Shuffle
 from fastknn.numerics.scores import normal_surprise, score_table
 from fastknn.numerics.spacings import spacing_entropy
 
 # Of two gaps between independent draws, the shorter averages this share of the longer.
 _RANDOM_GAP_RATIO = 2 * math.log(2) - 1
+_ALIKE = 0.998  # a correlation
 
 
 class Scored(NamedTuple):
@@ -27,11 +29,16 @@ class Scored(NamedTuple):
     log_slopes: Floats  # log d(value)/d(score)
     step: float  # the rounding that its values may still show
     regular: bool  # spaced more evenly than chance, as in a Sobol or Latin-hypercube design
-    unspread: tuple[Floats, Floats, Integers] | None = None  # see `predictor`
+    is_normal: bool  # its values are so nearly its scores that either serves for both
+    unspread: tuple[Floats, Floats, Integers] | None = None  # see `as_tied`
 
-    def predictor(self) -> tuple[Floats, Floats, Integers]:
+    def as_tied(self) -> tuple[Floats, Floats, Integers]:
         """Values, scores and ranks with ties as they came, since their spreading is only noise."""
         return self.unspread or (self.axis.values, self.score_axis.values, self.ranks)
+
+    def predictor(self, in_scores: bool) -> Columns:
+        axis, (values, scores, _) = self.score_axis if in_scores else self.axis, self.as_tied()
+        return axis._replace(values=scores if in_scores else values) if self.unspread else axis
 
     def shuffled(self, shuffle: Shuffle) -> "Scored":
         axis, rows = self.axis.shuffled(shuffle), shuffle.rows
@@ -39,7 +46,7 @@ class Scored(NamedTuple):
         parts = self.ranks.take(rows), self.dithered.take(rows), self.log_slopes.take(rows)
         tied = self.unspread
         tied = tied and (tied[0].take(rows), tied[1].take(rows), tied[2].take(rows))
-        return Scored(axis, score_axis, *parts, self.step, self.regular, tied)
+        return Scored(axis, score_axis, *parts, self.step, self.regular, self.is_normal, tied)
 
 
 def score_column(column: Columns, step: float = 0.0) -> Scored:
@@ -52,7 +59,8 @@ def score_column(column: Columns, step: float = 0.0) -> Scored:
     axis = Columns(standard.take(ranks), standard, order, period / scale)
     regular = gap_ratio > _RANDOM_GAP_RATIO + max(0.05, 1.2 / math.sqrt(n))
     dithered, step = _dither(n)[0].take(ranks), max(step / scale, least_gap)
-    return Scored(axis, score_axis, ranks, dithered, log_slopes, step, regular)
+    is_normal = dot(standard, score_axis.ordered) > _ALIKE * n - 2
+    return Scored(axis, score_axis, ranks, dithered, log_slopes, step, regular, is_normal)
 
 
 def with_ties(scored: Scored, ordered: Floats, distinct: Floats, places: Integers) -> Scored:

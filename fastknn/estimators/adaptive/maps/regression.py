@@ -17,7 +17,7 @@ from fastknn.numerics.algebra import add_multiple, eliminate, moments, product, 
 PREDICTORS = 4
 _LOCATION, _SCALE = range(2)
 _SWEEPS = 3
-_ROWS_PER_PIECE = 10
+ROWS_PER_PIECE = 10
 _MOST_RESCALINGS = 6
 _INVERSE_SLOPE = 5.4  # of the mean scale score against the log scale, as in a Newton step
 
@@ -34,7 +34,7 @@ class Regressions(NamedTuple):
     @staticmethod
     def unfitted(predictors: Integers, knots: Floats, slopes: Floats, n: int) -> "Regressions":
         shape = *slopes.shape[:2], 2, PREDICTORS
-        most = max(knots.shape[2], n // _ROWS_PER_PIECE)
+        most = max(knots.shape[2], n // ROWS_PER_PIECE)
         return Regressions(
             predictors, knots, slopes, np.zeros(shape, np.int64), np.zeros((*shape, most))
         )
@@ -62,11 +62,10 @@ def fit_regressions(
         places = _places(terms[version], models.predictors[j], models.knots[version])
         counts, slopes = models.counts[version, j], models.slopes[version, j, : j + 3]
         curves = places, counts, models.heights[version, j], models.knots.shape[2]
-        _fit(terms[version], weights[version], slopes, curves, residuals[model], log_scales[model])
-        parameters[model] = j + 1
-        for predictor in range(PREDICTORS):  # the line has each curve's level and slope
-            parameters[model] += max(counts[_LOCATION, predictor] - 2, 0)
-            parameters[model] += max(counts[_SCALE, predictor] - 1, 0)
+        fit_curves(
+            terms[version], weights[version], slopes, curves, residuals[model], log_scales[model]
+        )
+        parameters[model] = j + 1 + curve_parameters(counts)
 
 
 @parallel(grain=1)
@@ -83,16 +82,9 @@ def apply_regressions(
     for at in range(start, stop):
         version, j = divmod(chosen[at], models.slopes.shape[1])
         places = _places(terms[version], models.predictors[j], models.knots[version])
-        counts, heights = models.counts[version, j], models.heights[version, j]
-        residual = product(models.slopes[version, j, : j + 3].reshape((1, -1)), terms[version])[0]
-        log_scale = np.zeros(len(residual))
-        for predictor in range(len(places)):
-            for kind, target in enumerate((residual, log_scale)):
-                knots = counts[kind, predictor]
-                if knots:
-                    add_curve(places[predictor], heights[kind, predictor, :knots], target)
-        for i in range(len(residual)):
-            residuals[at, i], log_scales[at, i] = residual[i] * exp(-log_scale[i]), log_scale[i]
+        curves = places, models.counts[version, j], models.heights[version, j], 0
+        slopes = models.slopes[version, j, : j + 3]
+        apply_curves(terms[version], slopes, curves, residuals[at], log_scales[at])
 
 
 @kernel
@@ -107,7 +99,7 @@ Curves = tuple[Floats, Integers, Floats, int]  # places, counts, heights, the fe
 
 
 @kernel
-def _fit(
+def fit_curves(
     terms: Floats, first: Floats, slopes: Floats, curves: Curves, out: Floats, log_scale: Floats
 ) -> None:
     """Fit the line and the curves in turn. All sweeps but the last may add significant curves."""
@@ -128,6 +120,35 @@ def _fit(
             break
         for i in range(n):
             weights[i] = exp(-2 * log_scale[i]) / (12 + (unit * out[i]) ** 2)
+
+
+@kernel
+def apply_curves(
+    terms: Floats, slopes: Floats, curves: Curves, out: Floats, log_scale: Floats
+) -> None:
+    """What `fit_curves` would have given for other rows."""
+    places, counts, heights, _ = curves
+    residual = product(slopes.reshape((1, -1)), terms)[0]
+    for i in range(len(out)):
+        log_scale[i] = 0.0
+    for predictor in range(len(places)):
+        for kind, target in enumerate((residual, log_scale)):
+            knots = counts[kind, predictor]
+            if knots:
+                add_curve(places[predictor], heights[kind, predictor, :knots], target)
+    for i in range(len(residual)):
+        out[i] = residual[i] * exp(-log_scale[i])
+
+
+@kernel
+def curve_parameters(counts: Integers) -> int:
+    """Beyond those of the line, which has each curve's level and slope."""
+    parameters = 0
+    for predictor in range(counts.shape[1]):
+        parameters += max(counts[_LOCATION, predictor] - 2, 0) + max(
+            counts[_SCALE, predictor] - 1, 0
+        )
+    return parameters
 
 
 @kernel
