@@ -113,7 +113,8 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
     labels = x.labels + y.labels + z.labels
     is_thin = bool(labels) and not mostly_above(cell_sizes(labels), 2 * _WIDER * search.k)
     search = search._replace(regular=any(c.regular for c in columns), thin=is_thin)
-    regression = Regression.given(z, search.theiler)
+    in_plane = d == 2 and not labels and not any(column.unspread for column in columns)
+    regression = Regression.given(z, search.theiler)._replace(in_plane=in_plane)
     given = _Side.of(z, regression, [])
     sides = [_Side.of(block, regression, given.kept) for block in (x, y)]
     if not all(side.kept or side.block.labels for side in sides):

@@ -25,7 +25,7 @@ _LEAST_GAIN = 0.01  # nats: neighbours measure weaker dependence as well as a fi
 _MODERATE = 0.5  # nats
 _FINEST_STEP = 1e-6  # a residual below this may be no more than the rounding of float32
 # A fit need not be the best, since neighbours measure what it misses.
-_ROWS_PER_COLUMN, _MOST_ROWS = 512, 4096
+_FEWEST_ROWS, _MOST_ROWS = 1024, 8192
 _ROWS_PER_PREDICTOR = 4
 
 
@@ -49,6 +49,7 @@ class Regression(NamedTuple):
 
     strata: Integers | None
     redundancy: int  # the number of rows that are worth one independent draw
+    in_plane: bool = False  # then neighbours measure well what is left of a moderate dependence
 
     @staticmethod
     def given(z: Block, theiler: int) -> "Regression":
@@ -92,7 +93,7 @@ class Regression(NamedTuple):
         unfitted = _Fit(target, np.zeros(n), 0, 0.0)
         if not predictors:
             return unfitted if target.any() else None
-        rows, ranks = _rows_and_knots(n, _ROWS_PER_COLUMN * (1 + len(predictors)))
+        rows, ranks = _rows_and_knots(n, _FEWEST_ROWS * max(2 * len(predictors) - 2, 1))
         columns = np.array([*(self._centered(c.values) for c in predictors), target])
         knots = np.array([column.ordered.take(ranks) for column in predictors])
         left, log_scales = np.empty(n), np.empty(n)
@@ -112,13 +113,7 @@ class Regression(NamedTuple):
         on_scores = None
         if not all(c.is_normal for c in (column, *predictors)):
             on_scores = self.fit(column.dithered, [c.predictor(True) for c in predictors])
-        # In the plane, neighbours measure well what is left of a moderate dependence.
-        if (
-            on_scores
-            and len(predictors) == 1
-            and on_scores.gain < _MODERATE
-            and self.strata is None
-        ):
+        if on_scores and self.in_plane and on_scores.gain < _MODERATE:
             return on_scores, False
         on_values = self.fit(column.axis.values, [c.predictor(False) for c in predictors])
         if not on_scores or not on_values or on_scores.gain < _LEAST_GAIN <= on_values.gain:
