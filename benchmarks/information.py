@@ -1,5 +1,7 @@
 """Bias and speed of the information measures."""
 
+import warnings
+
 import numpy as np
 from scipy.special import digamma, gammaln, ndtr, ndtri
 
@@ -9,7 +11,8 @@ from fastknn.estimators.variables import information, shuffled
 from fastknn.inputs.data import read_variables
 from fastknn.inputs.options import information_options
 
-ROWS, DRAWS = 2000, 30
+ROWS, DRAWS, WIDE_DRAWS, RANDOM_DRAWS = 2000, 30, 5, 100
+FIRST_SEED = 1000  # lower ones served to set the estimator's constants
 
 
 # A case draws (x, y, given, the true information).
@@ -230,12 +233,19 @@ WIDE_CASES = {
 }
 
 
+def errors(case, n, draws, method="auto"):
+    """The error, `bias` and `stderr` on each of so many samples."""
+    results = []
+    for seed in range(FIRST_SEED, FIRST_SEED + draws):
+        x, y, given, truth = case(np.random.default_rng(seed), n)
+        with warnings.catch_warnings(action="ignore"):
+            found = fastknn.mutual_information(x, y, given=given, method=method, full_output=True)
+        results.append((found.value - truth, found.bias, found.stderr))
+    return np.transpose(results)
+
+
 def bias(case, method):
-    errors = []
-    for seed in range(DRAWS):
-        x, y, given, truth = CASES[case](np.random.default_rng(seed), ROWS)
-        errors.append(fastknn.mutual_information(x, y, given=given, method=method) - truth)
-    return float(np.mean(errors))
+    return float(errors(CASES[case], ROWS, DRAWS, method)[0].mean())
 
 
 class Bias:
@@ -252,7 +262,11 @@ def track_worst_loss_to_ksg():
     return max(abs(bias(case, "auto")) - abs(bias(case, "ksg")) for case in CASES)
 
 
-track_worst_loss_to_ksg.unit = "nats"
+def track_mean_error_on_wide_variables():
+    return float(np.mean([abs(errors(case, n, 1)[0]) for case, n in WIDE_CASES.values()]))
+
+
+track_worst_loss_to_ksg.unit = track_mean_error_on_wide_variables.unit = "nats"
 SIZES = [
     ("gaussian 1+1", 1000),
     ("gaussian 1+1", 10**5),
@@ -316,11 +330,23 @@ class OtherMeasures:
         MEASURES[measure](self.x)
 
 
-if __name__ == "__main__":
-    print("| case | true value | auto | ksg |\n|---|--:|--:|--:|")
-    for name, case in CASES.items():
-        biases = (f"{bias(name, method):+.3f}" for method in ("auto", "ksg"))
+def main():
+    print("| case | rows | true value | auto | ksg |\n|---|--:|--:|--:|--:|")
+    table = {name: (case, ROWS, DRAWS) for name, case in CASES.items()}
+    table |= {name: (case, n, WIDE_DRAWS) for name, (case, n) in WIDE_CASES.items()}
+    for name, (case, n, draws) in table.items():
+        truth = abs(case(np.random.default_rng(0), n)[3])
+        means = (errors(case, n, draws, method)[0].mean() for method in ("auto", "ksg"))
+        print(f"| {name} | {n} | {truth:.2f} |", *(f"{mean:+.3f} |" for mean in means))
+    for n in 300, 3000:
+        error, allowed, stderr = errors(random_case, n, RANDOM_DRAWS)
+        plain = errors(random_case, n, RANDOM_DRAWS, "ksg")[0]
         print(
-            f"| {name} | {abs(case(np.random.default_rng(0), ROWS)[3]):.2f} |",
-            *(f"{b} |" for b in biases),
+            f"random laws, {n} rows: mean absolute error {np.abs(error).mean():.3f}, "
+            f"by KSG {np.abs(plain).mean():.3f}; "
+            f"within bias + 2 stderr {np.mean(np.abs(error) < allowed + 2 * stderr):.0%}"
         )
+
+
+if __name__ == "__main__":
+    main()
