@@ -28,11 +28,14 @@ def main():
     inputs = model.sample(arguments.runs, rng=0)
     outputs = model(inputs)
     joint = fastknn.sensitivity(inputs, outputs, method=arguments.method)
-    each = fastknn.sensitivity(inputs, outputs, method=arguments.method, per_output=True)
+    each = fastknn.sensitivity(
+        inputs, outputs, method=arguments.method, per_output=True, total=True
+    )
     derivatives = fastknn.local_sensitivity(model, model.base_values)
 
     print(joint, end="\n\n")
     print_claims({"all three": joint, **each})
+    print_totals(each)
     figures = {
         "trajectories": draw_trajectories(model, inputs[:12]),
         "indices": draw_indices(joint, each, derivatives),
@@ -53,6 +56,12 @@ def print_claims(results):
         print(f"| {' | '.join(cells)} |")
 
 
+def print_totals(results):
+    print(f"\n| total index on | {' | '.join(models.P53Mdm2.names)} |\n|---|{'--:|' * 6}")
+    for output, result in results.items():
+        print(f"| {output} | {' | '.join(f'{share:.2f}' for share in result.total)} |")
+
+
 def draw_trajectories(model, inputs):
     times, drawn = model.trajectories(inputs)
     base = model.trajectories(model.base_values)[1]
@@ -67,11 +76,13 @@ def draw_trajectories(model, inputs):
 
 
 def draw_indices(joint, each, derivatives):
-    figure, (upper, lower) = plt.subplots(2, 4, figsize=(11, 5), layout="constrained")
+    figure, (upper, middle, lower) = plt.subplots(3, 4, figsize=(12, 8), layout="constrained")
+    middle[0].axis("off")  # total indices are of one output at a time
     plot.bars(joint, ax=upper[0]).set_title("all outputs")
     sizes = np.linalg.norm(derivatives, axis=1)
-    for ax, (name, result) in zip(upper[1:], each.items(), strict=True):
-        plot.bars(result, ax=ax).set_title(f"{name}: {SPECIES[name]}")
+    for column, (name, result) in enumerate(each.items(), 1):
+        plot.bars(result, ax=upper[column]).set_title(f"{name}: {SPECIES[name]}")
+        plot.bars(result, "total", ax=middle[column])
     labels = ["length of dY/dX", *(f"d{name}/dX" for name in each)]
     for ax, values, label in zip(lower, [sizes, *derivatives.T], labels, strict=True):
         order = np.abs(values).argsort()

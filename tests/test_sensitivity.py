@@ -202,3 +202,21 @@ def test_absent_interactions_are_seldom_significant(rng):
     runs = rng.normal(size=(150, 300, 5))
     pvalues = [sensitivity(r[:, :4], r[:, 4], n_resamples=1).interactions_pvalue for r in runs]
     assert 0.02 < np.sum(np.array(pvalues) <= 0.05) / (150 * 12) < 0.07
+
+
+def test_a_dummy_does_not_interact_with_a_deterministic_model(rng):
+    runs = [np.c_[ishigami.sample(2000, rng), rng.random(2000)] for _ in range(20)]
+    pvalues = [sensitivity(x, ishigami(x[:, :3]), n_resamples=1).interactions_pvalue for x in runs]
+    assert np.mean(np.array(pvalues)[:, 3, :3] <= 0.05) <= 0.15
+    assert max(each[0, 2] for each in pvalues) < 0.001
+
+
+def test_total_indices_of_linear_models(rng):
+    x, slopes = rng.normal(size=(5000, 4)), np.array([[1, 2, 3, 0], [0, 0, 1, 1]]).T
+    result = sensitivity(x, x @ slopes, order=1, total=True)
+    np.testing.assert_allclose(result.total, slopes / np.linalg.norm(slopes, axis=0), atol=0.05)
+    assert result.ranked("total")[0].label == "X3 on Y1" and "X3 on Y1" in str(result)
+    x[:, 3] = x[:, 0] + x[:, 3] / 2
+    result = sensitivity(x, x @ slopes[:, 0], order=1, total=True)
+    assert result.total.shape == (4,) and result.total[3] < 0.02 < result.single[3]
+    assert sensitivity(x[:, :1], x[:, 1], total=True).total.tolist() == [1]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,14 @@ from fastknn.api.running import Runner, Store
 from fastknn.api.sample import Sample
 from fastknn.estimators.classical.information import subspace_entropies
 from fastknn.estimators.classical.result import Information, nears_ceiling
-from fastknn.estimators.variables import Variable, information
+from fastknn.estimators.variables import Variable, information, shuffled
 from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.progress import Progress
 from fastknn.numerics.averaging import mean_of
 from fastknn.numerics.columns import stack
 
+_BLUR_SHUFFLES = 4
 Members = tuple[int, ...]
 # Without an interaction, its estimate lies 1.05 to 1.15 standard errors from 0 (root mean square).
 _UNSEEN_SCATTER = 1.1
@@ -73,7 +75,7 @@ def estimate_terms(
     if n_resamples:
         test = partial(_test, n_resamples, 1 if runner.executor else runner.workers)
         pvalues = runner.map(test, store, sets, None, _needs)
-        terms = [_with_pvalue(*both) for both in zip(terms, pvalues, strict=True)]
+        terms = [_with_pvalues(term, *own) for term, own in zip(terms, pvalues, strict=True)]
     return dict(zip(sets, terms, strict=True))
 
 
@@ -159,21 +161,35 @@ def _entropies(variable: Variable, options: Options) -> Floats:
     return subspace_entropies(axes, 0, len(variable), options.method, options.k, options.theiler)
 
 
-def _test(n_resamples: int, workers: int | None, store: Store, members: Members) -> float:
-    """As `independence_test` with shuffles, on the first subsample."""
+def _test(n_resamples: int, workers: int | None, store: Store, members: Members) -> tuple[float, float]:
+    """As `independence_test` with shuffles, on the first subsample; and a pair's `_blur`."""
     x, (y, _, options) = [store[j][0] for j in members], store["outputs"][0]
     statistic = (default_statistic if options.method == AUTO else Statistic)(x, y, [], options)
     scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), options.seed)
     tasks = split(n_resamples, statistic.size)
     with Progress(len(tasks), "resamples", False) as hidden:
         values = resample(statistic, scheme, tasks, statistic.size, Runner(hidden, None, workers))
-    return pvalue_of(values[0], values[1:])
+    return pvalue_of(values[0], values[1:]), _blur(store, members) if len(members) == 2 else 0.0
 
 
-def _with_pvalue(term: Term, pvalue: float) -> Term:
+def _blur(store: Store, pair: Members) -> float:
+    """How much of the stronger input's index is lost to a second input that is only noise.
+
+    A search in one more dimension sees less, and that loss would pass for an overlap.
+    """
+    weaker, stronger = (store[j][0] for j in sorted(pair, key=lambda j: store["mean", j].value))
+    outputs = store["outputs"][0]
+    rng, n = np.random.default_rng(outputs.options.seed), len(weaker.axis.values)
+    alone = mean_of(_information([stronger], outputs).local)
+    noises = (shuffled([weaker], rng.permutation(n)) for _ in range(_BLUR_SHUFFLES))
+    both = [mean_of(_information([stronger, *noise], outputs).local) for noise in noises]
+    return alone - fmean(both) if weaker.varies and math.isfinite(alone) else 0.0
+
+
+def _with_pvalues(term: Term, pvalue: float, blur: float) -> Term:
     """No shuffle removes an interaction and leaves the single indices, so its test is by stderr."""
     if (interaction := term.interaction) is not None:
-        size, stderr = abs(interaction.value), _UNSEEN_SCATTER * interaction.stderr
+        size, stderr = abs(interaction.value - blur), _UNSEEN_SCATTER * interaction.stderr
         two_sided = math.erfc(size / stderr / math.sqrt(2)) if stderr > 0 else float(size == 0)
         interaction = interaction._replace(pvalue=two_sided)
     return term._replace(joint=term.joint._replace(pvalue=pvalue), interaction=interaction)
