@@ -1,12 +1,12 @@
 """Columns that carry their sorted order, so that no estimate has to sort them again."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
-from fastknn.jit.parallel import parallel, serial
+from fastknn.jit.parallel import parallel
 from fastknn.numerics.spacings import spacing_entropy
 from fastknn.search.index import OPEN
 from fastknn.search.metric import LARGEST, Metric
@@ -88,6 +88,7 @@ def count_levels(ordered: Floats) -> Integers:
     return levels
 
 
+@portable
 def spacings(columns: Columns, bounds: Floats, resolution: float) -> tuple[Floats, Integers, int]:
     """Each column's local entropies and ranks, and the most ties in any, by `spacing_entropy`.
 
@@ -95,9 +96,12 @@ def spacings(columns: Columns, bounds: Floats, resolution: float) -> tuple[Float
     """
     d, n = columns.values.shape
     local, ranks, ties = np.empty((d, n)), np.empty((d, n), np.int32), np.empty(d, np.int64)
-    read = _read_spacings if d * n > _FEW else serial(_read_spacings)
-    read(0, d, columns.ordered, columns.order, bounds, resolution, local, ranks, ties)
-    return local, ranks, max(ties.tolist())
+    results = local, ranks, ties
+    if d * n > _FEW:
+        _read_spacings(0, d, columns.ordered, columns.order, bounds, resolution, *results)
+    else:
+        _read_serially(columns.ordered, columns.order, bounds, resolution, results)
+    return local, ranks, max(ties)
 
 
 def stack(blocks: Sequence[Sequence[Columns]], given: Sequence[Columns]) -> Columns:
@@ -180,3 +184,10 @@ def _read_spacings(
     for j in range(start, stop):
         low, high = (bounds[j, 0], bounds[j, 1]) if len(bounds) else (-np.inf, np.inf)
         ties[j] = spacing_entropy(ordered[j], order[j], low, high, resolution, local[j], ranks[j])
+
+
+@kernel
+def _read_serially(
+    ordered: Floats, order: Integers, bounds: Floats, resolution: float, results: Any
+) -> None:
+    _read_spacings(0, len(ordered), ordered, order, bounds, resolution, *results)

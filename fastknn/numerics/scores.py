@@ -1,11 +1,12 @@
 """The standard normal law, and columns brought to it by their ranks."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtri
+from numba.extending import overload
 
-from fastknn.jit.compiling import Floats, Integers, portable
+from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import unsigned
 from fastknn.numerics.algebra import dot
@@ -19,6 +20,7 @@ def normal_surprise(squared_lengths: Floats, d: int) -> Floats:
     return 0.5 * squared_lengths + d * (NORMAL_ENTROPY - 0.5)
 
 
+@portable
 def normal_scores(ranks: Integers) -> Floats:
     """Each column made standard normal, in the same order."""
     scores = np.empty(ranks.shape)
@@ -43,10 +45,24 @@ def look_up(start: int, stop: int, table: Floats, ranks: Integers, scores: Float
         scores[i] = table[unsigned(ranks[i])]
 
 
+@kernel
 def _table(n: int) -> Floats:
-    table = ndtri(np.arange(0.5, n) / n)
-    table *= (n / dot(table, table)) ** 0.5
+    """At unit variance. Abramowitz and Stegun's formula 26.2.23, then a step of Halley's method."""
+    table = np.zeros(n)
+    for rank in range(n // 2):
+        tail = (rank + 0.5) / n
+        t = math.sqrt(-2 * math.log(tail))
+        z = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (
+            1 + t * (1.432788 + t * (0.189269 + t * 0.001308))
+        )
+        step = (math.erfc(z / math.sqrt(2)) / 2 - tail) * math.exp(z * z / 2 + NORMAL_ENTROPY - 0.5)
+        table[n - 1 - rank] = z + step / (1 - z * step / 2)
+        table[rank] = -table[n - 1 - rank]
+    scale = math.sqrt(n / dot(table, table))
+    for rank in range(n):
+        table[rank] *= scale
     return table
 
 
+overload(score_table, strict=False)(lambda n: lambda n: _table(n))
 _small_table = lru_cache(maxsize=16)(_table)

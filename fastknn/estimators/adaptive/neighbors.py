@@ -117,6 +117,12 @@ def total_correlation(ranks: Integers, columns: Integers, k: int, pooled: bool =
         return _in_one_call(ALONE, ranks, columns, k, pooled)
     if suits_lanes(n, d):
         return with_team(_in_one_call, None, ranks, columns, k, pooled)
+    return rank_dependence(ranks, columns, k, pooled)
+
+
+@portable
+def rank_dependence(ranks: Integers, columns: Integers, k: int, pooled: bool) -> Floats:
+    """`total_correlation`, step by step."""
     grid = build_grid(_points(ranks, columns))
     return _from_distances(grid, k, pooled, ranked_distances(grid, k, max_norm(), 2))
 

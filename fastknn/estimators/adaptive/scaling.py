@@ -58,6 +58,17 @@ def scaling_of(knots: Floats, extremes: Floats) -> Scaling:
 
 
 @kernel
+def standardized(columns: Floats, ordered: Floats) -> tuple[Floats, float]:
+    """By the quartiles of the `ordered` columns; and the log of the volume, or inf if not usable."""
+    centre, scale, log_volume, usable = _measure(ordered, ordered)
+    standard = np.empty(columns.shape)
+    for j in range(len(columns)):
+        for i in range(columns.shape[1]):
+            standard[j, i] = (columns[j, i] - centre[j]) / scale[j]
+    return standard, log_volume if usable else np.inf
+
+
+@kernel
 def _measure(knots: Floats, extremes: Floats) -> tuple[Floats, Floats, float, bool]:
     d, middle = len(knots), knots.shape[1] // 2
     centre, scale, side = np.empty(d), np.empty(d), max(1, middle // 2)

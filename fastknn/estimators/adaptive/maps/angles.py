@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.estimators.adaptive.degenerate import DependentColumns
-from fastknn.jit.compiling import Floats
+from fastknn.jit.compiling import Floats, kernel, portable
 from fastknn.numerics.algebra import moments
 
 _WINDINGS = (1, -1, 2, -2, 3, -3)
@@ -25,7 +25,7 @@ class Unrolling(NamedTuple):
             lag = columns[j] / period[j] - winding * (columns[leader] / period[leader])
             unrolled[j] = lag % 1 * period[j]
         for j, cut in self.cuts.items():
-            unrolled[j, unrolled[j] > cut] -= period[j]
+            _turn_back(unrolled[j], cut, period[j])
         return unrolled
 
     def bounds(self, given: Floats) -> Floats:
@@ -85,10 +85,38 @@ def _phases(turns: Floats) -> Floats:
     return np.concatenate((np.cos(angles), np.sin(angles)), dtype=np.float64)
 
 
+@portable
+def cut_open(x: Floats, period: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The (d, n) columns of x with each circle cut where it is emptiest, and their (d, 2) bounds."""
+    columns, bounds = x.T.copy(), np.empty((len(low), 2))
+    for j in range(len(low)):
+        bounds[j, 0], bounds[j, 1] = low[j], high[j]
+    for j in range(len(period)):
+        if period[j] < np.inf:
+            ordered = columns[j].copy()
+            ordered.sort()
+            cut = _emptiest(ordered, period[j])
+            _turn_back(columns[j], cut, period[j])
+            if len(bounds):
+                bounds[j, 0], bounds[j, 1] = cut - period[j], cut
+    return columns, bounds
+
+
+@kernel
+def _turn_back(angles: Floats, cut: float, period: float) -> None:
+    for i in range(len(angles)):
+        angles[i] -= period if angles[i] > cut else 0.0
+
+
+@kernel
 def _emptiest(ordered: Floats, period: float) -> float:
     """The middle of the widest gap within the sparsest stretch of the circle."""
-    reach = int(len(ordered) ** 0.5)
-    around = np.concatenate((ordered, ordered[:reach] + period))
-    start = int(np.argmax(around[reach:] - around[:-reach]))
-    widest = start + int(np.argmax(np.diff(around[start : start + reach + 1])))
-    return float((around[widest] + around[widest + 1]) / 2 % period)
+    n, start, stop = len(ordered), 0, len(ordered)
+    for reach in int(n**0.5), 1:
+        widest = -1.0
+        for i in range(start, stop):
+            width = ordered[(i + reach) % n] - ordered[i % n] + period * ((i + reach) // n - i // n)
+            if width > widest:
+                widest, start = width, i
+        stop = start + reach
+    return (ordered[start % n] + widest / 2) % period

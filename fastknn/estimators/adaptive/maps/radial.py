@@ -48,7 +48,7 @@ class Radial(Map):
 
     def apply(self, rows: Rows) -> Mapped:
         white = affine(self.matrix, self.offset, self.scaling.standardize(rows.columns))
-        d, logs = len(white), rows.derive(_log_radii(white), self.log_radii)
+        d, logs = len(white), rows.derive(log_radii_of(white), self.log_radii)
         spread = (2 / (9 * d)) ** 0.5  # in Wilson and Hilferty's approximation of χ²
         root = np.maximum(1 - spread**2 + spread * logs.scores(), 0.01)
         white *= root * np.sqrt(d * root) * np.exp(-logs.columns)
@@ -66,12 +66,12 @@ class Radial(Map):
 def radial(pilot: Sample, to_beat: float) -> Fit | None:
     """Gives up, before fitting the map, unless whitening alone brings it near `to_beat`."""
     matrix, offset, _ = pilot.whitening
-    logs = Sample.of(_log_radii(affine(matrix, offset, pilot.standard)), derived=True)
+    logs = Sample.of(log_radii_of(affine(matrix, offset, pilot.standard)), derived=True)
     rough = total(_surprisal(logs, pilot.scaling, matrix)) / pilot.n
     if not is_within_reach(rough + pilot.overfit(_parameters(pilot.d)), to_beat, pilot.n):
         return None
     matrix, offset = _fit(pilot.standard, matrix, offset)
-    logs = Sample.of(_log_radii(affine(matrix, offset, pilot.standard)), derived=True)
+    logs = Sample.of(log_radii_of(affine(matrix, offset, pilot.standard)), derived=True)
     return fit_with(Radial(pilot.scaling, matrix, offset, logs), pilot)
 
 
@@ -79,15 +79,24 @@ def _parameters(d: int) -> float:
     return d * (d + 3) / 2 - 1
 
 
-def _log_radii(white: Floats) -> Floats:
-    return 0.5 * np.log(squared_lengths(white)[None] + _TINY)
+@kernel
+def log_radii_of(white: Floats) -> Floats:
+    logs = squared_lengths(white)
+    for i in range(len(logs)):
+        logs[i] = log(logs[i] + _TINY) / 2
+    return logs.reshape((1, -1))
+
+
+@kernel
+def log_sphere(d: int) -> float:
+    """The log of the area of the unit sphere."""
+    return math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2)
 
 
 def _surprisal(log_radii: Rows, scaling: Scaling, matrix: Floats) -> Floats:
     """That of the radius, plus that of a direction taken to be uniform."""
     d = len(matrix)
-    log_sphere = math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2)
-    constant = log_sphere + scaling.log_volume - log_determinant(matrix)
+    constant = log_sphere(d) + scaling.log_volume - log_determinant(matrix)
     return np.asarray(log_radii.marginals[0] + d * log_radii.columns[0] + constant)
 
 
