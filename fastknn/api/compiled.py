@@ -28,9 +28,11 @@ from fastknn.api.jit_arguments import (
 from fastknn.api.named import entropy_or_nan, information_or_nan
 from fastknn.inputs.options import (
     AUTO,
-    CLIPPED,
     ENTROPY_METHODS,
+    FAST,
     KNOWN,
+    KSG,
+    KSG2,
     METHODS,
     TRIMMED,
     WIDENED,
@@ -70,15 +72,9 @@ def _entropy(*arguments: Any, **given: Any) -> Any:
         d = sample.shape[1]
         low, high = _limits(bounds)
         box = per_column(low, d, -np.inf), per_column(high, d, np.inf), periods(period, d)
-        rules = (
-            k + 0,
-            _method_of(method),
-            tie_rule(ties),
-            nan_rule(nan_policy),
-            or_else(thin, 1) + 0,
-            seed_of(rng),
-        )
-        scaled, masses = bool(or_else(rescale, False)), _weights(weights, len(sample))
+        code = _method_of(method)
+        rules = k + 0, code, tie_rule(ties), nan_rule(nan_policy), _step(thin, code), seed_of(rng)
+        scaled, masses = bool(or_else(rescale, code == FAST)), _weights(weights, len(sample))
         return compiled_entropy(
             sample, masses, rules, float(p), support, box, scaled
         ) / nats_per_unit(base)
@@ -111,14 +107,8 @@ def _mutual_information(*arguments: Any, **named: Any) -> Any:
         first, second = as_matrix(x), as_matrix(y)
         third = as_matrix(or_else(given, np.empty((len(first), 0))))
         period_of = periods(period, first.shape[1] + second.shape[1] + third.shape[1])
-        rules = (
-            k + 0,
-            _method_of(method),
-            tie_rule(ties),
-            nan_rule(nan_policy),
-            or_else(thin, 1) + 0,
-            seed_of(rng),
-        )
+        code = _method_of(method)
+        rules = k + 0, code, tie_rule(ties), nan_rule(nan_policy), _step(thin, code), seed_of(rng)
         scaled, masses = bool(or_else(rescale, True)), _weights(weights, len(first))
         nats = compiled_information(
             (first, second, third), masses, rules, theiler, period_of, scaled
@@ -126,6 +116,13 @@ def _mutual_information(*arguments: Any, **named: Any) -> Any:
         return nats / nats_per_unit(base)
 
     return implementation
+
+
+@portable
+def _step(thin: Any, method: int) -> int:
+    """`Options.thin`, or −1 if it is not valid."""
+    step: int = or_else(thin, 1) + 0
+    return -1 if step < 1 else or_else(thin, int(method != FAST)) + 0
 
 
 def _limits(bounds: Any) -> Any:
@@ -167,7 +164,7 @@ def compiled_entropy(
     options = Options(
         method, k, p, 0, support, low, high, period, rescale, ties, omit > 0, thin, seed, 1.0
     )
-    valid = method >= CLIPPED and omit >= 0 and 0 < x.shape[1] == len(low) == len(high)
+    valid = method not in (KSG, KSG2) and omit >= 0 and 0 < x.shape[1] == len(low) == len(high)
     if not (valid and _are_valid(options, weights)):
         return np.nan
     open_periodic_axes(low, high, period)
@@ -215,7 +212,7 @@ def compiled_information(
 
 @portable
 def _are_valid(options: Options, weights: Floats) -> bool:
-    valid = options.k >= 1 and options.p >= 1 and options.theiler >= 0 and options.thin >= 1
+    valid = options.k >= 1 and options.p >= 1 and options.theiler >= 0 and options.thin >= 0
     valid &= options.method > AUTO and options.ties >= 0 and is_valid(options.period)
     for column in range(len(options.low)):
         valid &= options.low[column] < options.high[column]

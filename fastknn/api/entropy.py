@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.api.driver import Local, Result, report
-from fastknn.api.named import entropy_frames
+from fastknn.api.named import entropy_frames, plain_entropy
 from fastknn.api.sample import read_sample
 from fastknn.estimators.adaptive.degenerate import DependentColumns
+from fastknn.estimators.adaptive.fast import fast_entropy
 from fastknn.estimators.classical.entropy import is_small, named_entropy, small_entropy
 from fastknn.estimators.mixed import default_entropy
 from fastknn.inputs.arguments import check_workers
@@ -20,12 +21,13 @@ from fastknn.inputs.containers import check_alignment
 from fastknn.inputs.data import Data, read_weights
 from fastknn.inputs.faults import ALL_TRIMMED, Fault
 from fastknn.inputs.labels import as_labelled_table
-from fastknn.inputs.options import AUTO, Options, entropy_options
+from fastknn.inputs.options import FAST, Options, entropy_options, is_adaptive
 from fastknn.inputs.tables import as_table
 from fastknn.jit.parallel import threads, with_team
 from fastknn.rows.diagnosis import Draws
 
 _FEW = 2000  # numbers; threads would spend longer passing them between cores
+_FEW_FOR_FAST = 4000  # likewise, and Python would spend longer between the steps
 _LARGEST_FRAME = 100_000  # numbers; beyond, threads are better spent within each frame
 _PEAK_COPIES = 10  # of the sample, for the default method
 
@@ -59,13 +61,14 @@ def entropy(
         One number for each row, not negative, as from importance sampling. Their scale does not
         matter.
     thin : int, optional
-        The rows between independent draws of a series. The default method finds it from the rows;
-        for a named method it is 1.
+        The rows between independent draws of a series. ``"auto"`` and ``"fast"`` find it from the
+        rows; for a named method it is 1.
     k : int
         Which neighbour's distance to use.
-    method : {"auto", "clipped", "kl"}
+    method : {"auto", "fast", "clipped", "kl"}
         ``"kl"`` is the classical estimator [1]_, and ``"clipped"`` corrects it at the edges of the
         support [2]_. ``"auto"`` does not depend on units, and is by far the most accurate.
+        ``"fast"`` is its first stage alone, for loops and compiled code.
     p : float
         The Minkowski norm, for ``"kl"`` only.
     bounds : None, "trim" or (low, high)
@@ -117,7 +120,10 @@ def entropy(
     )
     workers, known = check_workers(workers), None
     if method != "auto" and not full_output and weights is None:
-        if values.ndim == 2 and is_small(values, options):
+        if values.ndim == 2 and options.method == FAST and values.size <= _FEW_FOR_FAST:
+            if math.isfinite(nats := plain_entropy(values, options)):
+                return nats / options.unit
+        elif values.ndim == 2 and is_small(values, options):
             nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, options)
             if math.isfinite(nats):
                 return nats / options.unit
@@ -134,7 +140,7 @@ def entropy(
 
 def estimate_entropy(options: Options, with_local: bool, data: Data) -> Result:
     """The entropy of one frame."""
-    peak = _PEAK_COPIES * (options.method == AUTO)
+    peak = _PEAK_COPIES * is_adaptive(options.method)
     result = Result.of(
         *read_sample(data, options, entropy_estimator(data, with_local), peak_copies=peak)
     )
@@ -145,8 +151,12 @@ def estimate_entropy(options: Options, with_local: bool, data: Data) -> Result:
 
 def entropy_estimator(data: Data, with_local: bool) -> Callable[[Draws, Options], Local]:
     def estimator(draws: Draws, options: Options) -> Local:
-        if options.method != AUTO:
+        if not is_adaptive(options.method):
             return Local(*named_entropy(with_local, draws, options))
+        if options.method == FAST:
+            local, mean = fast_entropy(draws, options)
+            if not len(local) or not math.isnan(mean):  # else the default names the columns
+                return Local(local, mean)
         with naming_columns(data):
             local, name, variance, bias = default_entropy(draws, data.is_label, options)
         return Local(local, None, name, variance, bias)

@@ -56,14 +56,15 @@ def mutual_information(
         One number for each row, not negative, as from importance sampling. Their scale does not
         matter.
     thin : int, optional
-        The rows between independent draws of a series. The default method finds it from the rows;
-        for a named method it is 1.
+        The rows between independent draws of a series. ``"auto"`` and ``"fast"`` find it from the
+        rows; for a named method it is 1.
     k : int
         Which neighbour's distance to use.
-    method : {"auto", "ksg", "ksg2", "clipped", "kl"}
+    method : {"auto", "fast", "ksg", "ksg2", "clipped", "kl"}
         ``"auto"`` fits the smooth part of the dependence and counts neighbours for the rest. It
-        does not depend on units, and is by far the most accurate. ``"ksg"`` and ``"ksg2"`` are the
-        two estimators of [1]_; with `given`, both are that of [2]_. ``"clipped"`` and ``"kl"`` are
+        does not depend on units, and is by far the most accurate. ``"fast"`` fits only a line, for
+        loops and compiled code. ``"ksg"`` and ``"ksg2"`` are the two estimators of [1]_; with
+        `given`, both are that of [2]_. ``"clipped"`` and ``"kl"`` are
         H(X) + H(Y) - H(X, Y) by those methods of `entropy`.
     period : float or sequence, optional
         The length after which an axis wraps around: one for all, or one for each column of `x`,

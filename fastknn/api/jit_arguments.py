@@ -24,7 +24,9 @@ def require_named_method(function: str, given: dict[str, Any], names: tuple[str,
     method = constant(given.get("method"))
     if not isinstance(method, types.UnicodeType) and method not in names:
         choices = " or ".join(f"method={name!r}" for name in names)
-        raise TypingError(f"in compiled code, {function} needs a named method: pass {choices}")
+        raise TypingError(
+            f"in compiled code, {function} cannot use the default method: pass {choices}"
+        )
     if constant(given.get("full_output", False)) is not False:
         raise TypingError(f"in compiled code, {function} gives a plain number: drop full_output")
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastknn.api.pooling import Pooling
 from fastknn.inputs.capacity import LEAST_ROWS, check_capacity
 from fastknn.inputs.data import Data
-from fastknn.inputs.options import AUTO, Options
+from fastknn.inputs.options import AUTO, Options, is_adaptive
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.arrays import put_rows, wrap
 from fastknn.rows.diagnosis import Draws
@@ -69,7 +69,7 @@ class Sample(NamedTuple):
     def doubts(self) -> list[str]:
         """Signs that the rows are not what the caller takes them for. A named formula has none."""
         doubts = [] if self.memory.settles else [UNSETTLED]
-        if self.options.method != AUTO:
+        if not is_adaptive(self.options.method):
             return doubts
         for table in self.data.tables:
             if (shape := table.values.shape)[1] > shape[0]:

@@ -1,4 +1,4 @@
-"""The named entropy estimators, on a Dask array."""
+"""Entropy of a Dask array."""
 
 import math
 from functools import partial
@@ -10,6 +10,7 @@ import numpy as np
 from fastknn.api.estimate import Estimate
 from fastknn.api.sample import row_notes, spread_note
 from fastknn.distributed.blocks import Sample, deviations, divide, read_sample, trim, wrapped
+from fastknn.distributed.fast import fast_local_values
 from fastknn.distributed.search import Part, search_parts, settle
 from fastknn.distributed.tasks import Later, each, fetch, later
 from fastknn.distributed.ties import refuse_ties, untie
@@ -18,7 +19,7 @@ from fastknn.estimators.classical.entropy import rescaled
 from fastknn.estimators.classical.radii import some_radii_to_entropy
 from fastknn.inputs import arguments
 from fastknn.inputs.faults import ALL_TRIMMED, INSEPARABLE, TOO_FEW_DRAWS, Fault, raise_fault
-from fastknn.inputs.options import RAISE, SPREAD, TRIMMED, Options, entropy_options
+from fastknn.inputs.options import FAST, RAISE, SPREAD, TRIMMED, Options, entropy_options
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats
 from fastknn.rows.diagnosis import repeats_matter
@@ -52,7 +53,9 @@ def entropy(
         Rows are samples. The lengths of its chunks may be unknown. It is read more than once, so
         persist it if it is costly to compute.
     weights : dask.array.Array, shape (n,), optional
-    method : {"clipped", "kl"}
+    method : {"clipped", "kl", "fast"}
+        ``"fast"`` is the most accurate. It deals the rows at random into parts of 256 MB, and
+        averages their estimates.
     full_output : bool
         Return an `Estimate`. Its `local` is empty, as it would be as long as the sample.
 
@@ -67,10 +70,10 @@ def entropy(
     4.0
     """
     x = _as_rows(x, "x")
-    arguments.one_of(method, "method", ("clipped", "kl"))
+    arguments.one_of(method, "method", ("clipped", "kl", "fast"))
     d, weighted = x.shape[1], weights is not None
     options = entropy_options(
-        d, k, method, p, bounds, period, rescale, base, ties, nan_policy, None, rng
+        d, k, method, p, bounds, period, rescale, base, ties, nan_policy, 1, rng
     )
     if weighted:
         weights = _as_rows(weights, "weights")
@@ -135,6 +138,8 @@ def _local_values(sample: Sample, options: Options, table: Table, detect_ties: b
     """For each part, rows of any row number and a local value. None, if ties were detected."""
     if sample.n <= options.k:
         raise_fault(Fault(TOO_FEW_DRAWS, 0, sample.n), table)
+    if options.method == FAST:
+        return fast_local_values(sample, options, detect_ties)
     log_scale = 0.0
     if options.rescale:
         scales = deviations(sample, options.period)

@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
+from fastknn.estimators.adaptive.fast_information import fast_information
 from fastknn.estimators.adaptive.information.correlation import (
     default_total_correlation,
     shannon_entropy,
@@ -20,7 +21,7 @@ from fastknn.estimators.adaptive.information.scores import score_column, with_ti
 from fastknn.estimators.classical.information import named_information, varying_columns
 from fastknn.estimators.classical.result import Information
 from fastknn.estimators.classical.strata import find_levels
-from fastknn.inputs.options import AUTO, CLIPPED, KL, Options
+from fastknn.inputs.options import AUTO, CLIPPED, FAST, KL, Options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.columns import Columns, Shuffle, stack
 from fastknn.rows.tallies import tally
@@ -72,6 +73,8 @@ def information(blocks: Sequence[Variable], given: Variable, options: Options) -
     if options.method == AUTO:
         return default_total_correlation(sum(varying, []), options.k, options.theiler)
     stacked = stack([[c.axis for c in block] for block in varying], [c.axis for c in condition])
+    if options.method == FAST:
+        return fast_information(stacked, options.k, options.theiler)
     return named_information(stacked, options.method, options.k, options.theiler)
 
 

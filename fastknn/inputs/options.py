@@ -8,9 +8,9 @@ import numpy as np
 from fastknn.inputs import arguments
 from fastknn.jit.compiling import Floats, portable
 
-METHODS = ("auto", "ksg", "ksg2", "clipped", "kl")
-AUTO, KSG, KSG2, CLIPPED, KL = range(5)
-ENTROPY_METHODS = ("auto", "clipped", "kl")
+METHODS = ("auto", "fast", "ksg", "ksg2", "clipped", "kl")
+AUTO, FAST, KSG, KSG2, CLIPPED, KL = range(6)
+ENTROPY_METHODS = ("auto", "fast", "clipped", "kl")
 TIES = ("spread", "keep", "raise")
 SPREAD, KEEP, RAISE = range(3)
 NAN_POLICIES = ("raise", "omit")
@@ -46,8 +46,19 @@ class Options(NamedTuple):
 
 
 @portable
+def is_adaptive(method: int) -> bool:
+    """Whether it fits itself to the rows. A named method is a published formula."""
+    return method <= FAST
+
+
+@portable
 def measures_dependence(options: Options) -> bool:
     return not len(options.low)
+
+
+@portable
+def with_thin(options: Options, thin: int) -> Options:
+    return Options(*(options[:11] + (thin,) + options[12:]))
 
 
 @portable
@@ -57,9 +68,9 @@ def conflict(options: Options) -> int:
         return 1 if options.method != KL else 2
     if options.method == KL and options.support != WIDENED:
         return 3
-    if options.method == AUTO and options.support == TRIMMED:
+    if is_adaptive(options.method) and options.support == TRIMMED:
         return 4
-    if options.method == AUTO and (options.ties == KEEP or not options.rescale):
+    if is_adaptive(options.method) and (options.ties == KEEP or not options.rescale):
         return 5 if options.ties == KEEP else 6
     return 0
 
@@ -155,14 +166,14 @@ def _checked(
         low,
         high,
         arguments.check_period(period, d),
-        code == AUTO if rescale is None else bool(rescale),
+        is_adaptive(code) if rescale is None else bool(rescale),
         arguments.one_of(ties, "ties", TIES),
         bool(arguments.one_of(nan_policy, "nan_policy", NAN_POLICIES)),
-        int(code != AUTO) if thin is None else arguments.whole_number(thin, "thin"),
+        int(not is_adaptive(code)) if thin is None else arguments.whole_number(thin, "thin"),
         seed,
         arguments.nats_per_unit(base),
     )
     if reason := conflict(options):
-        raise ValueError(_CONFLICTS[reason].format(named=methods[1]))
+        raise ValueError(_CONFLICTS[reason].format(named=methods[2]))
     open_periodic_axes(low, high, options.period)
     return options

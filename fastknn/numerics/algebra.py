@@ -37,6 +37,12 @@ def add_multiple(target: Floats, factor: float, values: Floats) -> None:
 
 
 @kernel
+def shift(values: Floats, offset: float) -> None:
+    for i in range(len(values)):
+        values[i] += offset
+
+
+@kernel
 def order_statistic(sizes: Floats, rank: int) -> float:
     """``np.sort(sizes)[rank]`` of values that are not negative, found one bit at a time."""
     found = 0
@@ -182,5 +188,13 @@ def inverse_root(covariance: Floats) -> Floats:
     return inverse
 
 
+@kernel
 def log_determinant(matrix: Floats) -> float:
-    return float(np.linalg.slogdet(matrix).logabsdet)
+    """Of its size, by Gram and Schmidt's method."""
+    rows, result = matrix.copy(), 0.0
+    for i in range(len(rows)):
+        square = dot(rows[i], rows[i])
+        for j in range(i + 1, len(rows)):
+            add_multiple(rows[j], -dot(rows[i], rows[j]) / square, rows[i])
+        result += np.log(square) / 2
+    return result

@@ -46,17 +46,22 @@ def look_up(start: int, stop: int, table: Floats, ranks: Integers, scores: Float
 
 
 @kernel
+def upper_quantile(tail: float) -> float:
+    """For a tail of at most ½: Abramowitz and Stegun's 26.2.23, then a step of Halley's method."""
+    t = math.sqrt(-2 * math.log(tail))
+    z = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (
+        1 + t * (1.432788 + t * (0.189269 + t * 0.001308))
+    )
+    step = (math.erfc(z / math.sqrt(2)) / 2 - tail) * math.exp(z * z / 2 + NORMAL_ENTROPY - 0.5)
+    return z + step / (1 - z * step / 2)
+
+
+@kernel
 def _table(n: int) -> Floats:
-    """At unit variance. Abramowitz and Stegun's formula 26.2.23, then a step of Halley's method."""
+    """At unit variance."""
     table = np.zeros(n)
     for rank in range(n // 2):
-        tail = (rank + 0.5) / n
-        t = math.sqrt(-2 * math.log(tail))
-        z = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (
-            1 + t * (1.432788 + t * (0.189269 + t * 0.001308))
-        )
-        step = (math.erfc(z / math.sqrt(2)) / 2 - tail) * math.exp(z * z / 2 + NORMAL_ENTROPY - 0.5)
-        table[n - 1 - rank] = z + step / (1 - z * step / 2)
+        table[n - 1 - rank] = upper_quantile((rank + 0.5) / n)
         table[rank] = -table[n - 1 - rank]
     scale = math.sqrt(n / dot(table, table))
     for rank in range(n):

@@ -101,6 +101,7 @@ def ranked_distances(grid: Grid, k: int, metric: Metric, width: int) -> Floats:
     return search_grids(grid, grid, metric, job).distances
 
 
+@portable
 def suits_lanes(n: int, d: int) -> bool:
     """Whether Python's steps would cost about as much as the search, and the sieve gain little."""
     return n <= ONE_REGION and (n * d <= 5000 or d <= 4)

@@ -8,7 +8,7 @@ from fastknn.estimators.adaptive.sample import Sample
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.algebra import dot, product
 
-_FEWEST_ROWS = 30  # fewer may fall in the same order by chance
+FEWEST_ROWS = 30  # fewer may fall in the same order by chance
 
 
 class DependentColumns(ValueError):
@@ -31,7 +31,7 @@ def refuse_dependent(sample: Sample) -> None:
     d, n = pilot.d, pilot.n
     if d == 1 or n < 4:
         return
-    if n >= _FEWEST_ROWS and len(pilot.screen.forest):
+    if n >= FEWEST_ROWS and len(pilot.screen.forest):
         # The scores of columns in the same or the opposite order are equal, but for their sign.
         alike = np.abs(pilot.screen.correlations[:d, :d]) > 1 - 5e-6
         for i, j in np.argwhere(alike) if np.count_nonzero(alike) > d else ():

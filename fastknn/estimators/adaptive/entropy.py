@@ -14,6 +14,7 @@ import numpy as np
 
 from fastknn.estimators.adaptive.choice import choose
 from fastknn.estimators.adaptive.degenerate import refuse_dependent
+from fastknn.estimators.adaptive.fast import harmless_ties
 from fastknn.estimators.adaptive.fit import Fit, Surprisal
 from fastknn.estimators.adaptive.maps.angles import Unrolling, unrollings
 from fastknn.estimators.adaptive.maps.parts import groups
@@ -58,8 +59,7 @@ def auto_density(
     columns, bounds, fits = x.T.copy(), np.array((low, high)).T.copy(), []
     for unrolling in unrollings(columns, period) if len(period) else [Unrolling(period, {}, {})]:
         sample = Sample.of(unrolling.apply(columns), unrolling.bounds(bounds))
-        # Windows widen with n, so a large sample may keep its fine rounding, as of float32.
-        harmless = len(x) * min(0.1, len(x) / 1e7)
+        harmless = harmless_ties(len(x))
         if detect_ties and sample.ties > harmless or not math.isfinite(total(sample.independent)):
             return None
         fits.append((_fit(sample, k), unrolling, sample))

@@ -8,19 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastknn.estimators.adaptive.degenerate import FEWEST_ROWS
 from fastknn.estimators.adaptive.maps.angles import cut_open
 from fastknn.estimators.adaptive.maps.radial import log_radii_of, log_sphere
-from fastknn.estimators.adaptive.neighbors import rank_dependence
+from fastknn.estimators.adaptive.neighbors import NOISE, pair_dependence, rank_dependence
 from fastknn.estimators.adaptive.scaling import correlation_overfit, standardized, whiten
+from fastknn.estimators.adaptive.screen import screen
 from fastknn.inputs.options import Options
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.numerics.algebra import (
     add_multiple,
     affine,
-    dot,
     inverse_root,
+    log_determinant,
     moments,
     product,
+    shift,
     squared_lengths,
 )
 from fastknn.numerics.averaging import mean_of
@@ -28,7 +31,7 @@ from fastknn.numerics.columns import Columns, sort_columns, spacings
 from fastknn.numerics.scores import NORMAL_ENTROPY, normal_scores, scores_resolve
 from fastknn.rows.diagnosis import Draws
 
-_NOISE = 0.7  # over √n: the standard deviation of the neighbours' estimate
+_FLAT = 1e-6  # of the widest direction: no more than whitening can tell from zero
 _ROUNDING = 1e-15  # of columns that were computed from others of about unit scale
 
 
@@ -40,8 +43,8 @@ class Bound(NamedTuple):
 
 
 @portable
-def fast_entropy(unused: bool, draws: Draws, options: Options) -> tuple[Floats, float]:
-    """The local values and their mean; or no values, if ties are in the way."""
+def fast_entropy(draws: Draws, options: Options) -> tuple[Floats, float]:
+    """The local values and their mean. None, if ties are in the way; NaN for dependent columns."""
     values, bounds = cut_open(draws.x, options.period, options.low, options.high)
     columns = sort_columns(values, options.period[:0])
     marginals, ranks, ties = spacings(columns, bounds, 0.0)
@@ -64,11 +67,31 @@ def joint_entropies(columns: Columns, plain: Bound, k: int) -> Floats:
     if d == 1:
         return plain.local
     best = _best_map(columns, plain) if n >= 2 * d + 8 else plain
+    lowest = _less_pairs(best, k)
     if len(best.ranks):
-        left = rank_dependence(best.ranks, np.arange(d), k, False)
-        if mean_of(left) > _NOISE / np.sqrt(n):
-            add_multiple(best.local, -1.0, left)
-    return best.local
+        local = _less(
+            best.local, rank_dependence(best.ranks, np.arange(d), k, False), NOISE / n**0.5
+        )
+        lowest = local if mean_of(local) < mean_of(lowest) else lowest
+    # A map mixes the columns, and so hides the curves that pairs of them lie on.
+    if mean_of(best.local) < mean_of(plain.local):
+        local = _less_pairs(plain, k)
+        lowest = local if mean_of(local) < mean_of(lowest) else lowest
+    return lowest
+
+
+@portable
+def _less_pairs(bound: Bound, k: int) -> Floats:
+    if len(bound.ranks) <= 3:
+        return bound.local
+    return _less(bound.local, *pair_dependence(bound.ranks, screen(bound.ranks).forest, k))
+
+
+@kernel
+def _less(local: Floats, dependence: Floats, noise: float) -> Floats:
+    local = local.copy()
+    add_multiple(local, -1.0 * (mean_of(dependence) > noise), dependence)
+    return local
 
 
 @portable
@@ -78,29 +101,33 @@ def _best_map(columns: Columns, plain: Bound) -> Bound:
     # Less than this is chance, or no more than neighbours find unaided.
     least = mean_of(plain.local) - (overfit + 3.0 * d / n + 0.01 * (d == 2))
     matrix = inverse_root(moments(scores, scores, True))
-    is_correlated = mean_of(plain.local) + overfit - log_volume(matrix) < least
+    in_one_order = thinnest(matrix) < _FLAT and n >= FEWEST_ROWS
+    is_correlated = mean_of(plain.local) + overfit - log_determinant(matrix) < least
     if is_correlated:
         white = product(matrix, scores)
-        best, is_resolved = _bound(white, 0.0), scores_resolve(thinnest(matrix), n)
-        # The white columns are taken to be Gaussian, which is less noisy, unless they clearly are not.
+        best, is_resolved = column_bound(white, 0.0), scores_resolve(thinnest(matrix), n)
+        # Unless they clearly are not, the white columns are taken as Gaussian, which is less noisy.
         if not is_resolved or mean_of(best.local) > d * NORMAL_ENTROPY - 1.5 * np.sqrt(d / n):
             best = Bound(_normal_entropies(white), best.ranks[: d * is_resolved])
         add_multiple(best.local, 1.0, plain.local)
         add_multiple(best.local, -1.0, _normal_entropies(scores))
-        _shift(best.local, overfit - log_volume(matrix))
+        shift(best.local, overfit - log_determinant(matrix))
         least = mean_of(best.local)
 
     standard, offset = standardized(columns.values, columns.ordered)
     if offset < np.inf and (is_correlated or d > 2):
         matrix, centre, _ = whiten(standard)
-        white, offset = affine(matrix, centre, standard), offset + overfit - log_volume(matrix)
+        # A line that leaves nothing, or a curve that leaves less than the gaps between the rows.
+        if thinnest(matrix) < _FLAT or (in_one_order and thinnest(matrix) * n > 1):
+            return Bound(np.full(n, np.nan), plain.ranks[:0])
+        white, offset = affine(matrix, centre, standard), offset + overfit - log_determinant(matrix)
         if is_correlated:
-            rival = _bound(white, offset)
+            rival = column_bound(white, offset)
             if mean_of(rival.local) < least:
                 best, least = rival, mean_of(rival.local)
         if d > 2:
             logs = log_radii_of(white)
-            rival = _bound(logs, offset + log_sphere(d) + d / n)
+            rival = column_bound(logs, offset + log_sphere(d) + d / n)
             add_multiple(rival.local, float(d), logs[0])
             if mean_of(rival.local) < least - 0.05 * d:
                 best = Bound(rival.local, rival.ranks[:0])
@@ -108,10 +135,10 @@ def _best_map(columns: Columns, plain: Bound) -> Bound:
 
 
 @portable
-def _bound(mapped: Floats, offset: float) -> Bound:
+def column_bound(mapped: Floats, offset: float) -> Bound:
     marginals, ranks, _ = spacings(sort_columns(mapped, np.empty(0)), np.empty((0, 2)), _ROUNDING)
     local = column_sums(marginals)
-    _shift(local, offset)
+    shift(local, offset)
     return Bound(local, ranks)
 
 
@@ -132,25 +159,8 @@ def _normal_entropies(columns: Floats) -> Floats:
 
 
 @kernel
-def _shift(values: Floats, offset: float) -> None:
-    for i in range(len(values)):
-        values[i] += offset
-
-
-@kernel
-def log_volume(matrix: Floats) -> float:
-    """The log of the size of its determinant, by Gram and Schmidt."""
-    rows, result = matrix.copy(), 0.0
-    for i in range(len(rows)):
-        square = dot(rows[i], rows[i])
-        for j in range(i + 1, len(rows)):
-            add_multiple(rows[j], -dot(rows[i], rows[j]) / square, rows[i])
-        result += np.log(square) / 2
-    return result
-
-
-@kernel
 def thinnest(whitening: Floats) -> float:
+    """About the least standard deviation in any direction."""
     most = 0.0
     for square in squared_lengths(whitening):
         most = max(most, square)

@@ -17,7 +17,7 @@ from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel, with_team
 from fastknn.jit.scalars import unsigned
 from fastknn.jit.team import ALONE, Team
-from fastknn.numerics.algebra import total
+from fastknn.numerics.algebra import add_multiple, total
 from fastknn.search.grid import Grid, build_grid, build_small_grid
 from fastknn.search.index import (
     distances_by_lanes,
@@ -28,7 +28,7 @@ from fastknn.search.index import (
     suits_lanes,
 )
 
-_NOISE = 0.7  # over √n: the standard deviation of one estimate
+NOISE = 0.7  # over √n: the standard deviation of one estimate
 # In more columns than this, a search grows faster than n, so the rows are searched in blocks.
 _FEW_COLUMNS, _BLOCK = 6, 50_000
 _FEW = 1500  # numbers, for which threads would only add to the time
@@ -40,7 +40,7 @@ def neighbors(fit: Fit, k: int, pooled: bool = False) -> Fit:
     if ranks is None or n <= k + 1:
         return fit
     # Where the screen saw nothing, it takes more to believe the neighbours.
-    penalty = (1.2 * critical_value(n) if fit.screen.is_independent else 1) * _NOISE / n**0.5
+    penalty = (1.2 * critical_value(n) if fit.screen.is_independent else 1) * NOISE / n**0.5
     columns = np.arange(len(ranks))
     if len(ranks) <= _FEW_COLUMNS or n < 2 * _BLOCK:
         local = total_correlation(ranks, columns, k, pooled)
@@ -62,14 +62,21 @@ def tree(fit: Fit, k: int) -> Fit:
     if ranks is None or n <= k + 1 or len(ranks) <= 3 or not len(fit.screen.forest):
         return fit
     pairs = fit.screen.forest
-    if suits_lanes(n, 2):
-        each = np.empty((len(pairs), n))
-        _each_pair(0, len(pairs), ranks, pairs, k, each)
-        local = np.add.reduce(each)
-    else:
-        local = sum((total_correlation(ranks, pair, k, True) for pair in pairs), np.zeros(n))
-    penalty = 1.5 * _NOISE * (len(pairs) / n) ** 0.5
+    local, penalty = pair_dependence(ranks, pairs, k)
     return fit.less("tree", local, penalty, partial(_at, ranks, pairs, k, total(local) / n))
+
+
+@portable
+def pair_dependence(ranks: Integers, pairs: Integers, k: int) -> tuple[Floats, float]:
+    """The local information summed over pairs of columns, and how much of its mean may be noise."""
+    n = ranks.shape[1]
+    local, each = np.zeros(n), np.empty((len(pairs) * suits_lanes(n, 2), n))
+    _each_pair(0, len(each), ranks, pairs, k, each)
+    for at in range(len(pairs)):
+        add_multiple(
+            local, 1.0, each[at] if len(each) else rank_dependence(ranks, pairs[at], k, True)
+        )
+    return local, 1.5 * NOISE * (len(pairs) / n) ** 0.5
 
 
 def _at(
@@ -104,7 +111,7 @@ def forecast(fit: Fit, rows: Integers) -> float:
         _local_entropies(grid, 4, distances, 1, n),
     )
     fine, coarse = -nearest.mean(), -fourth.mean()
-    noise = max(_NOISE, 1.2 * fourth.std()) / grid.size**0.5
+    noise = max(NOISE, 1.2 * fourth.std()) / grid.size**0.5
     # The nearest neighbour is twice as noisy. What it adds to the fourth, more rows will add again.
     growth = max(fine - coarse - 4 * noise, 0)
     return float(max(coarse - 1.8 * noise, fine + growth - 4 * noise))
@@ -169,7 +176,7 @@ def _from_distances(grid: Grid, k: int, pooled: bool, distances: Floats) -> Floa
         fine = _local_entropies(grid, 1, distances, 0, n)
         # Sharp edges blur sooner, and then the nearest neighbour shows more. Among many pooled
         # estimates its noise averages out, so it takes less evidence.
-        deviate = (-total(fine) / n - seen) * np.sqrt(n) / _NOISE
+        deviate = (-total(fine) / n - seen) * np.sqrt(n) / NOISE
         trust = min(max(blur, deviate / 2 - (0.5 if pooled else 1.5), 0.0), 1.0)
         weight = trust * k / (k - 1)  # what is lost grows about in proportion to k
     _blend(coarse, fine, weight)

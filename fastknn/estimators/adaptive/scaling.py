@@ -59,7 +59,7 @@ def scaling_of(knots: Floats, extremes: Floats) -> Scaling:
 
 @kernel
 def standardized(columns: Floats, ordered: Floats) -> tuple[Floats, float]:
-    """By the quartiles of the `ordered` columns; and the log of the volume, or inf if not usable."""
+    """By the quartiles of the `ordered` columns; and the log volume, or inf if not usable."""
     centre, scale, log_volume, usable = _measure(ordered, ordered)
     standard = np.empty(columns.shape)
     for j in range(len(columns)):

@@ -1,15 +1,13 @@
 """Quick tests on ranks for which pairs of columns depend on each other, and how."""
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from fastknn.jit.compiling import Floats, Integers, inlined, kernel, summing
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable, summing
 from fastknn.jit.scalars import unsigned
-from fastknn.numerics.algebra import eliminate, moments, total
-from fastknn.numerics.scores import look_up, score_table
+from fastknn.numerics.algebra import dot, eliminate, moments, total
+from fastknn.numerics.scores import look_up, score_table, upper_quantile
 
 _MOST_BINS = 16
 _TESTS = 4
@@ -46,6 +44,7 @@ class Screen(NamedTuple):
         return not (len(self.forest) or self.is_diffuse or self.has_tilted_edges)
 
 
+@portable
 def screen(ranks: Integers) -> Screen:
     d, n = ranks.shape
     bins = min(max(round(0.75 * n**0.38), 2), _MOST_BINS)
@@ -56,20 +55,26 @@ def screen(ranks: Integers) -> Screen:
     return Screen(correlations, predictability, nonlinearity, forest, labels, *verdicts)
 
 
+@portable
 def critical_value(n: int, tests: int = 1) -> float:
     """The normal deviate beyond which one of so many tests shows dependence.
 
     A small sample can hide much of it, so there false alarms are worth their cost more often.
     """
-    return -float(ndtri(max(2 / (n + 20), 0.002) / tests))
+    return upper_quantile(max(2 / (n + 20), 0.002) / tests)
 
 
-@cache
+@kernel
 def _shapes(bins: int) -> Floats:
     """The position of each bin and its distance from the middle, with mean 0 and variance 1."""
-    position = np.linspace(-1, 1, bins)
-    shapes = np.array([position, np.abs(position) - np.abs(position).mean()])
-    return shapes / np.maximum(shapes.std(axis=1, keepdims=True), 1e-9)
+    shapes, middle = np.empty((2, bins)), (bins - 1) / 2
+    for at in range(bins):
+        shapes[0, at], shapes[1, at] = at - middle, abs(at - middle) - bins * bins // 4 / bins
+    for shape in shapes:
+        deviation = max(np.sqrt(dot(shape, shape) / bins), 1e-9)
+        for at in range(bins):
+            shape[at] /= deviation
+    return shapes
 
 
 @inlined

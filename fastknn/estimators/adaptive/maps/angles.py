@@ -46,7 +46,7 @@ def unrollings(columns: Floats, period: Floats) -> list[Unrolling]:
         for j, (leader, _) in choice.items():
             if np.ptp(((lags[j] - lags[j, 0]) / period[j] + 0.5) % 1) < 1e-12:
                 raise DependentColumns((leader, j))
-        cuts = {j: _emptiest(np.sort(lags[j]), period[j]) for j in angles}
+        cuts = {j: emptiest(np.sort(lags[j]), period[j]) for j in angles}
         choices.append(Unrolling(period, choice, cuts))
     return choices
 
@@ -87,7 +87,7 @@ def _phases(turns: Floats) -> Floats:
 
 @portable
 def cut_open(x: Floats, period: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The (d, n) columns of x with each circle cut where it is emptiest, and their (d, 2) bounds."""
+    """The columns of x with each circle cut where it is emptiest, and their (d, 2) bounds."""
     columns, bounds = x.T.copy(), np.empty((len(low), 2))
     for j in range(len(low)):
         bounds[j, 0], bounds[j, 1] = low[j], high[j]
@@ -95,7 +95,7 @@ def cut_open(x: Floats, period: Floats, low: Floats, high: Floats) -> tuple[Floa
         if period[j] < np.inf:
             ordered = columns[j].copy()
             ordered.sort()
-            cut = _emptiest(ordered, period[j])
+            cut = emptiest(ordered, period[j])
             _turn_back(columns[j], cut, period[j])
             if len(bounds):
                 bounds[j, 0], bounds[j, 1] = cut - period[j], cut
@@ -109,7 +109,7 @@ def _turn_back(angles: Floats, cut: float, period: float) -> None:
 
 
 @kernel
-def _emptiest(ordered: Floats, period: float) -> float:
+def emptiest(ordered: Floats, period: float) -> float:
     """The middle of the widest gap within the sparsest stretch of the circle."""
     n, start, stop = len(ordered), 0, len(ordered)
     for reach in int(n**0.5), 1:
