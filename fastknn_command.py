@@ -21,7 +21,7 @@ _EXAMPLES = """examples:
 `fastknn COMMAND --help` lists a command's options."""
 
 _FILE = "text such as CSV, perhaps compressed; .npy, .npz or .parquet; or - for standard input"
-_INFORMATION = "auto, ksg, ksg2, clipped or kl"
+_INFORMATION = "auto, fast, ksg, ksg2, clipped or kl"
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
 
 
@@ -80,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
         "By default it uses all numeric columns, and says which it left out.",
     )
     entropy.add_argument("--columns", **_NAMES, help="the columns to use")
-    group = _add_shared(entropy, "auto, clipped or kl", "a histogram of the local values")
+    group = _add_shared(entropy, "auto, fast, clipped or kl", "a histogram of the local values")
     group.add_argument(
         "--bounds", nargs=2, type=float, metavar=("LOW", "HIGH"), help="known limits of all columns"
     )

@@ -16,6 +16,7 @@ from .random_laws import RANDOM
 METHODS = {
     "kl": partial(entropy, method="kl", full_output=True),
     "clipped": partial(entropy, method="clipped", k=1, full_output=True),
+    "fast": partial(entropy, method="fast", full_output=True),
     "auto": partial(entropy, full_output=True),
 }
 

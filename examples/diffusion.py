@@ -23,7 +23,7 @@ def simulate(rng, steps):
     x = rng.normal(0, START_VARIANCE**0.5, (PARTICLES, DIMENSIONS))
     entropies = np.empty(steps)
     for step in range(steps):
-        entropies[step] = fastknn.entropy(x, method="kl", period=BOX)
+        entropies[step] = fastknn.entropy(x, method="fast", period=BOX)
         x += rng.normal(0, STEP_VARIANCE**0.5, x.shape)
     return entropies
 

@@ -208,7 +208,7 @@ def test_a_dummy_does_not_interact_with_a_deterministic_model(rng):
     runs = [np.c_[ishigami.sample(2000, rng), rng.random(2000)] for _ in range(20)]
     pvalues = [sensitivity(x, ishigami(x[:, :3]), n_resamples=1).interactions_pvalue for x in runs]
     assert np.mean(np.array(pvalues)[:, 3, :3] <= 0.05) <= 0.15
-    assert max(each[0, 2] for each in pvalues) < 0.001
+    assert max(each[0, 1] for each in pvalues) < 0.001
 
 
 def test_total_indices_of_linear_models(rng):

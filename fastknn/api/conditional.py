@@ -48,7 +48,7 @@ def conditional_entropy(
         As for `entropy`.
     given : array_like
         The variable Z. It may hold labels.
-    method : {"auto", "clipped", "kl"}
+    method : {"auto", "fast", "clipped", "kl"}
         With a named method, the result is H(X, Z) - H(Z).
     rescale : bool, optional
         For a named method: search with every column at unit standard deviation. Off by default.

@@ -9,7 +9,7 @@ from fastknn.inputs.arguments import whole_number
 from fastknn.inputs.containers import check_alignment, contents
 from fastknn.inputs.data import Data, read_variables
 from fastknn.inputs.faults import check_sample, raise_fault
-from fastknn.inputs.options import AUTO, Options
+from fastknn.inputs.options import Options, is_adaptive
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Integers
 from fastknn.numerics.arrays import complete_rows, deviations, take_rows
@@ -112,13 +112,13 @@ def scaled(data: Data, options: Options) -> tuple[Data, Options]:
         known = table.values.copy()
         known = take_rows(known, complete_rows(known)) if options.omit else known
         raise_fault(check_sample(known, options.k + 1), table)
-        if options.rescale and options.method != AUTO:
+        if options.rescale and not is_adaptive(options.method):
             scales = deviations(known, periods[columns])
             table = table._replace(values=table.values / scales)
             if len(periods):
                 periods[columns] /= scales
         tables.append(table)
-    unscaled = options._replace(rescale=options.method == AUTO)
+    unscaled = options._replace(rescale=is_adaptive(options.method))
     return Data(tables, data.is_label, periods, data.weights), unscaled
 
 

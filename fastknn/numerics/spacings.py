@@ -69,6 +69,12 @@ def spacing_entropy(
     return n if empty else ties
 
 
+@portable
+def evenness_bias(n: int) -> float:
+    """How much too high the estimate is on exact quantiles, whose gaps do not vary at random."""
+    return np.log(_widest(n)) - digamma(_widest(n))
+
+
 def surplus_variance(n: int) -> float:
     """The windows share one range, so in their mean over half of their noise, of 1 / w, cancels."""
     return 0.5 / _widest(n) / n

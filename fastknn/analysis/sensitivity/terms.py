@@ -161,7 +161,9 @@ def _entropies(variable: Variable, options: Options) -> Floats:
     return subspace_entropies(axes, 0, len(variable), options.method, options.k, options.theiler)
 
 
-def _test(n_resamples: int, workers: int | None, store: Store, members: Members) -> tuple[float, float]:
+def _test(
+    n_resamples: int, workers: int | None, store: Store, members: Members
+) -> tuple[float, float]:
     """As `independence_test` with shuffles, on the first subsample; and a pair's `_blur`."""
     x, (y, _, options) = [store[j][0] for j in members], store["outputs"][0]
     statistic = (default_statistic if options.method == AUTO else Statistic)(x, y, [], options)

@@ -108,9 +108,9 @@ def _best_map(columns: Columns, plain: Bound) -> Bound:
         best, is_resolved = column_bound(white, 0.0), scores_resolve(thinnest(matrix), n)
         # Unless they clearly are not, the white columns are taken as Gaussian, which is less noisy.
         if not is_resolved or mean_of(best.local) > d * NORMAL_ENTROPY - 1.5 * np.sqrt(d / n):
-            best = Bound(_normal_entropies(white), best.ranks[: d * is_resolved])
+            best = Bound(normal_entropies(white), best.ranks[: d * is_resolved])
         add_multiple(best.local, 1.0, plain.local)
-        add_multiple(best.local, -1.0, _normal_entropies(scores))
+        add_multiple(best.local, -1.0, normal_entropies(scores))
         shift(best.local, overfit - log_determinant(matrix))
         least = mean_of(best.local)
 
@@ -151,7 +151,7 @@ def column_sums(columns: Floats) -> Floats:
 
 
 @kernel
-def _normal_entropies(columns: Floats) -> Floats:
+def normal_entropies(columns: Floats) -> Floats:
     local = squared_lengths(columns)
     for i in range(len(local)):
         local[i] = local[i] / 2 + len(columns) * (NORMAL_ENTROPY - 0.5)

@@ -6,7 +6,13 @@ blur strong dependence, but little of that is left in R.
 
 import numpy as np
 
-from fastknn.estimators.adaptive.fast import column_bound, joint_entropies, thinnest
+from fastknn.estimators.adaptive.fast import (
+    Bound,
+    column_bound,
+    joint_entropies,
+    normal_entropies,
+    thinnest,
+)
 from fastknn.estimators.adaptive.maps.angles import emptiest
 from fastknn.estimators.adaptive.scaling import correlation_overfit
 from fastknn.estimators.classical.information import named_information
@@ -24,6 +30,7 @@ from fastknn.numerics.algebra import (
 from fastknn.numerics.averaging import mean_of
 from fastknn.numerics.columns import Columns, sort_columns
 from fastknn.numerics.scores import score_table, scores_resolve
+from fastknn.numerics.spacings import evenness_bias
 
 _BLURRED = 0.25  # nats: with less than this, a pair of columns needs no fit
 
@@ -48,14 +55,14 @@ def fast_information(columns: Columns, k: int, theiler: int) -> Information:
         return plain
     local = _conditional_entropies(product(reduced, alone), z, k, theiler)
     add_multiple(local, -1.0, _conditional_entropies(product(full, joint), z + x, k, theiler))
-    shift(local, linear)
+    shift(local, linear - (z == 0) * evenness_bias(n))  # of Y's first column, which is as it was
     # Either errs downward. Given Z, the fit is a difference, so a saturated count still warns.
     return Information(local, False, 0.0) if mean_of(local) > mean_of(plain.local) else plain
 
 
 @portable
 def _total_correlation(scores: Columns, k: int) -> Information:
-    plain = column_bound(scores.values, 0.0)
+    plain = Bound(normal_entropies(scores.values), column_bound(scores.values, 0.0).ranks)
     local, joint = plain.local.copy(), joint_entropies(scores, plain, k)
     if np.isnan(joint[0]):
         return Information(

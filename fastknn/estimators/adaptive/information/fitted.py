@@ -147,8 +147,8 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
             searched, local, seen, bias = unmapped, plain, plain_value, 0.0
 
     missed = search.extrapolate(searched, seen, d)
-    if len(given.kept) > 2 and across.gain > LARGE_BIAS and search.can_widen(n):
-        # Given so many columns, KSG is nearly blind. But more is left if E is at all predictable.
+    if len(given.kept) > 1 and across.gain > LARGE_BIAS and search.can_widen(n):
+        # Given several columns, KSG is nearly blind. But more is left if E is at all predictable.
         target, other = blocks if across.target is sides[0] else blocks[::-1]
         predictable = search.on_fewer_rows(stack([target, other + given.axes(given.left)], []))
         bias = max(bias, search.blur(predictable, d, n // _WIDER))
