@@ -27,7 +27,7 @@ from fastknn.jit.parallel import threads, with_team
 from fastknn.rows.diagnosis import Draws
 
 _FEW = 2000  # numbers; threads would spend longer passing them between cores
-_FEW_FOR_FAST = 4000  # likewise, and Python would spend longer between the steps
+_FEW_FOR_FAST = 10_000  # likewise, and Python would spend longer between the steps
 _LARGEST_FRAME = 100_000  # numbers; beyond, threads are better spent within each frame
 _PEAK_COPIES = 10  # of the sample, for the default method
 

@@ -10,7 +10,7 @@ from fastknn.jit.parallel import parallel
 from fastknn.numerics.spacings import spacing_entropy
 from fastknn.search.index import OPEN
 from fastknn.search.metric import LARGEST, Metric
-from fastknn.search.sorting import mend, pack_keys, sort_with_order, unpack_keys
+from fastknn.search.sorting import mend, pack_keys, sort_keys, sort_with_order, unpack_keys
 
 _ONE_VARIABLE = np.empty(0, np.int64)
 _UNSORTED = -1
@@ -65,7 +65,7 @@ def sort_columns(values: Floats, period: Floats) -> Columns:
     keys = ordered.view(np.int64)  # each key is read before its value is written
     _pack_columns(values, keys)
     for column in range(d):
-        keys[column].sort()
+        sort_keys(keys[column])
     if d * n > _FEW:
         _unpack_columns(0, d, values, ordered, order)
     else:

@@ -47,7 +47,13 @@ def look_up(start: int, stop: int, table: Floats, ranks: Integers, scores: Float
 
 @kernel
 def upper_quantile(tail: float) -> float:
-    """For a tail of at most ½: Abramowitz and Stegun's 26.2.23, then a step of Halley's method."""
+    """For a tail of at most ½, to eight digits."""
+    if tail > 0.08:  # Beasley and Springer (1977)
+        r = (0.5 - tail) ** 2
+        above = 2.50662823884 + r * (-18.61500062529 + r * (41.39119773534 - r * 25.44106049637))
+        below = -8.4735109309 + r * (23.08336743743 + r * (-21.06224101826 + r * 3.13082909833))
+        return (0.5 - tail) * above / (1 + r * below)
+    # Abramowitz and Stegun's 26.2.23, then a step of Halley's method.
     t = math.sqrt(-2 * math.log(tail))
     z = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (
         1 + t * (1.432788 + t * (0.189269 + t * 0.001308))

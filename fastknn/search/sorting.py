@@ -1,6 +1,7 @@
 """Sorting with the order that achieves it, at close to the speed of NumPy's vectorised sort."""
 
 import numpy as np
+from numba.extending import overload
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.deferring import deferred
@@ -20,7 +21,7 @@ def sort_with_order(column: Floats) -> tuple[Floats, Integers]:
     n = len(column)
     keys, values, order = np.empty(n, np.int64), np.empty(n), np.empty(n, np.int32)
     pack_keys(0, n, column, keys)
-    keys.sort()
+    sort_keys(keys)
     unpack_keys(0, n, keys, column, values, order)
     return (values, order) if mend(values, order) else _sort_again(values, order)
 
@@ -46,6 +47,36 @@ def pack_keys(start: int, stop: int, column: Floats, keys: Integers) -> None:
     origin = max(min(a, b), min(max(a, b), c))  # else a large offset would fill the leading bits
     for i in range(unsigned(start), unsigned(stop)):
         keys[i] = ordered_bits(column[i] - origin + 0.0) & ~row_bits | np.int64(i)
+
+
+def sort_keys(keys: Integers) -> None:
+    """At least by their leading 32 bits, and stably."""
+    keys.sort()
+
+
+@kernel
+def _radix_sort(keys: Integers) -> None:
+    """Numba's own sort would take five times as long as NumPy's."""
+    places, spare = np.zeros((4, 256), np.uint32), np.empty(len(keys), np.int64)
+    for key in keys:
+        for digit in range(4):
+            places[digit, _digit(key, digit)] += 1
+    for digit in range(4):
+        source, target = (spare, keys) if digit % 2 else (keys, spare)
+        place, total = places[digit], 0
+        for value in range(256):
+            place[value], total = total, total + place[value]
+        for key in source:
+            target[place[_digit(key, digit)]] = key
+            place[_digit(key, digit)] += 1
+
+
+overload(sort_keys, strict=False)(lambda keys: lambda keys: _radix_sort(keys))
+
+
+@inlined
+def _digit(key: int, digit: int) -> int:
+    return unsigned(((key >> 32) + 2**31) >> 8 * digit & 255)
 
 
 @parallel(grain=16384)

@@ -66,7 +66,16 @@ def joint_entropies(columns: Columns, plain: Bound, k: int) -> Floats:
     d, n = columns.values.shape
     if d == 1:
         return plain.local
-    best = _best_map(columns, plain) if n >= 2 * d + 8 else plain
+    best = plain
+    if n >= 2 * d + 8:
+        # Less than this is chance, or no more than neighbours find unaided.
+        least = mean_of(plain.local) - (correlation_overfit(n, d) + 3.0 * d / n + 0.01 * (d == 2))
+        best, spread = _copula(plain, least)
+        is_mapped = mean_of(best.local) != mean_of(plain.local)
+        if is_mapped and len(best.ranks) and screen(best.ranks).is_independent:
+            return best.local
+        if is_mapped or d > 2:
+            best = _linear_or_radial(columns, best, is_mapped, least, spread)
     lowest = _less_pairs(best, k)
     if len(best.ranks):
         local = _less(
@@ -95,42 +104,50 @@ def _less(local: Floats, dependence: Floats, noise: float) -> Floats:
 
 
 @portable
-def _best_map(columns: Columns, plain: Bound) -> Bound:
-    (d, n), best = columns.values.shape, plain
-    overfit, scores = correlation_overfit(n, d), normal_scores(plain.ranks)
-    # Less than this is chance, or no more than neighbours find unaided.
-    least = mean_of(plain.local) - (overfit + 3.0 * d / n + 0.01 * (d == 2))
+def _copula(plain: Bound, least: float) -> tuple[Bound, float]:
+    """Whitened normal scores, if correlations bring less than `least`; and their least spread."""
+    (d, n), scores = plain.ranks.shape, normal_scores(plain.ranks)
     matrix = inverse_root(moments(scores, scores, True))
-    in_one_order = thinnest(matrix) < _FLAT and n >= FEWEST_ROWS
-    is_correlated = mean_of(plain.local) + overfit - log_determinant(matrix) < least
-    if is_correlated:
-        white = product(matrix, scores)
-        best, is_resolved = column_bound(white, 0.0), scores_resolve(thinnest(matrix), n)
-        # Unless they clearly are not, the white columns are taken as Gaussian, which is less noisy.
-        if not is_resolved or mean_of(best.local) > d * NORMAL_ENTROPY - 1.5 * np.sqrt(d / n):
-            best = Bound(normal_entropies(white), best.ranks[: d * is_resolved])
-        add_multiple(best.local, 1.0, plain.local)
-        add_multiple(best.local, -1.0, normal_entropies(scores))
-        shift(best.local, overfit - log_determinant(matrix))
-        least = mean_of(best.local)
+    offset, spread = correlation_overfit(n, d) - log_determinant(matrix), thinnest(matrix)
+    if mean_of(plain.local) + offset >= least:
+        return plain, spread
+    white = product(matrix, scores)
+    bound, is_resolved = column_bound(white, 0.0), scores_resolve(spread, n)
+    # Unless they clearly are not, the white columns are taken as Gaussian, which is less noisy.
+    if not is_resolved or mean_of(bound.local) > d * NORMAL_ENTROPY - 1.5 * np.sqrt(d / n):
+        bound = Bound(normal_entropies(white), bound.ranks[: d * is_resolved])
+    add_multiple(bound.local, 1.0, plain.local)
+    add_multiple(bound.local, -1.0, normal_entropies(scores))
+    shift(bound.local, offset)
+    return bound, spread
 
+
+@portable
+def _linear_or_radial(
+    columns: Columns, best: Bound, is_correlated: bool, least: float, score_spread: float
+) -> Bound:
+    """The whitened values or their radii, if that beats the `best` bound so far."""
+    (d, n), least = columns.values.shape, mean_of(best.local) if is_correlated else least
     standard, offset = standardized(columns.values, columns.ordered)
-    if offset < np.inf and (is_correlated or d > 2):
-        matrix, centre, _ = whiten(standard)
-        # A line that leaves nothing, or a curve that leaves less than the gaps between the rows.
-        if thinnest(matrix) < _FLAT or (in_one_order and thinnest(matrix) * n > 1):
-            return Bound(np.full(n, np.nan), plain.ranks[:0])
-        white, offset = affine(matrix, centre, standard), offset + overfit - log_determinant(matrix)
-        if is_correlated:
-            rival = column_bound(white, offset)
-            if mean_of(rival.local) < least:
-                best, least = rival, mean_of(rival.local)
-        if d > 2:
-            logs = log_radii_of(white)
-            rival = column_bound(logs, offset + log_sphere(d) + d / n)
-            add_multiple(rival.local, float(d), logs[0])
-            if mean_of(rival.local) < least - 0.05 * d:
-                best = Bound(rival.local, rival.ranks[:0])
+    if offset == np.inf:
+        return best
+    matrix, centre, _ = whiten(standard)
+    in_one_order = score_spread < _FLAT and n >= FEWEST_ROWS
+    # A line that leaves nothing, or a curve that leaves less than the gaps between the rows.
+    if thinnest(matrix) < _FLAT or (in_one_order and thinnest(matrix) * n > 1):
+        return Bound(np.full(n, np.nan), best.ranks[:0])
+    white = affine(matrix, centre, standard)
+    offset += correlation_overfit(n, d) - log_determinant(matrix)
+    if is_correlated:
+        rival = column_bound(white, offset)
+        if mean_of(rival.local) < least:
+            best, least = rival, mean_of(rival.local)
+    if d > 2:
+        logs = log_radii_of(white)
+        rival = column_bound(logs, offset + log_sphere(d) + d / n)
+        add_multiple(rival.local, float(d), logs[0])
+        if mean_of(rival.local) < least - 0.05 * d:
+            best = Bound(rival.local, rival.ranks[:0])
     return best
 
 

@@ -25,6 +25,7 @@ class Screen(NamedTuple):
     is_diffuse: bool  # the pairs that the forest does not join are dependent when taken together
     # Sharp edges that lie off the axes show only as negative correlations between magnitudes.
     has_tilted_edges: bool
+    is_independent: bool  # no test has found anything
 
     @property
     def groups(self) -> list[list[int]]:
@@ -39,10 +40,6 @@ class Screen(NamedTuple):
         """Whether there are several groups, and no sign of dependence between them."""
         return len(self.forest) < len(self.labels) - 1 and not self.is_diffuse
 
-    @property
-    def is_independent(self) -> bool:
-        return not (len(self.forest) or self.is_diffuse or self.has_tilted_edges)
-
 
 @portable
 def screen(ranks: Integers) -> Screen:
@@ -51,7 +48,10 @@ def screen(ranks: Integers) -> Screen:
     correlations = _correlations(ranks, score_table(n))
     tests, predictability, nonlinearity = _test_pairs(ranks, correlations, _shapes(bins))
     forest, labels = _span(tests, bins, critical_value(n, d * (d - 1) // 2))
-    verdicts = _judge_together(labels, tests, correlations, bins, n, critical_value(n))
+    correlated, diffuse, tilted = _judge_together(
+        labels, tests, correlations, bins, n, critical_value(n)
+    )
+    verdicts = correlated, diffuse, tilted, not (len(forest) or diffuse or tilted)
     return Screen(correlations, predictability, nonlinearity, forest, labels, *verdicts)
 
 
