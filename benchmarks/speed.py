@@ -5,7 +5,7 @@ from itertools import product
 import fastknn
 from benchmarks.samples import SHAPES, draw
 
-METHODS = ["auto", "clipped", "kl"]
+METHODS = ["auto", "fast", "clipped", "kl"]
 
 # For all the benchmarks here. Each round starts a process for every cell; the first ones compile.
 rounds, repeat, timeout = 1, (3, 10, 1.0), 300

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from fastknn.inputs import arguments
 from fastknn.jit.compiling import Floats
-from fastknn.jit.parallel import parallel, threads
+from fastknn.jit.parallel import parallel
+from fastknn.jit.workers import threads
 
 __all__ = ["Ishigami", "P53Mdm2"]
 

@@ -9,7 +9,7 @@ from fastknn.estimators.adaptive.network.likelihoods import BATCH, SUMMARY_ROWS
 from fastknn.estimators.adaptive.network.model import fit_network
 from fastknn.estimators.adaptive.network.wiring import Layers
 from fastknn.jit.matrices import HEIGHT, WIDTH
-from fastknn.jit.parallel import threads
+from fastknn.jit.workers import threads
 
 NORMAL = stats.norm.entropy()
 

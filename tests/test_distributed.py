@@ -131,6 +131,21 @@ def test_weights_act_as_on_one_machine(rng, shape, options):
     assert found.notes == expected.notes
 
 
+@pytest.mark.parametrize("parts", [1, 3])
+@pytest.mark.parametrize("kind", ["plain", "rounded", "copied", "weighted"])
+def test_the_fast_method_agrees_with_one_machine(rng, monkeypatch, parts, kind):
+    x = rng.gamma(3, size=(30_000, 3)).cumsum(axis=1)
+    x = {"rounded": x.round(1), "copied": rng.choice(x, len(x))}.get(kind, x)
+    weights = np.exp(-x[:, 0] / 4) if kind == "weighted" else None
+    monkeypatch.setattr("fastknn.distributed.fast.ITEMS_PER_PART", x.size // parts)
+    options = {"method": "fast", "full_output": True}
+    expected = fastknn.entropy(x, weights=weights, **options)
+    blocks = None if weights is None else in_blocks(weights)
+    found = distributed.entropy(in_blocks(x), weights=blocks, **options)
+    assert found.value == pytest.approx(expected.value, abs=2 * expected.stderr)
+    assert found.stderr == pytest.approx(expected.stderr, rel=0.2)
+
+
 def test_long_tallies_are_shortened_without_harm(rng):
     assert_as_on_one_machine(rng.normal(size=100_000).round(5))
 

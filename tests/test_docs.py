@@ -63,6 +63,25 @@ def test_case_study(monkeypatch, capsys):
     assert len(list(Path().glob("p53_*.png"))) == 3
 
 
+def test_langevin_trajectory(monkeypatch):
+    results = run_example("langevin.py", monkeypatch)
+    assert results["estimates"][-1].value == pytest.approx(results["exact"], abs=0.15)
+    assert Path("langevin.png").exists()
+
+
+def test_posterior(monkeypatch):
+    estimated, exact = np.transpose(
+        list(run_example("posterior.py", monkeypatch)["gains"].values())
+    )
+    np.testing.assert_allclose(estimated, exact, atol=0.1)
+
+
+def test_lagged_network(monkeypatch):
+    results = run_example("network.py", monkeypatch)
+    found = {pair: test.lag for pair, test in results["found"].items()}
+    assert len(found.items() ^ results["links"].items()) <= 2
+
+
 def test_warmup_leaves_nothing_to_compile_for_usual_calls(rng):
     from numba.core import event
 

@@ -188,6 +188,8 @@ def test_an_upgrade_reaches_cached_callers_ours_and_the_users(install):
 
 
 ONE_KERNEL = """
+import os
+os.environ.setdefault("NUMBA_NUM_THREADS", "1")  # so that no helper compiles others
 import numpy as np
 from fastknn.estimators.classical.kl import scaled_logs
 def was_cached(dtype=float):
@@ -207,7 +209,7 @@ def test_a_damaged_cache_costs_one_compilation(tmp_path):
         scaled_logs = importlib.reload(kl).scaled_logs
         return was_cached()
     assert [afresh(), afresh()] == [False, True]
-    [file] = pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).glob("*/*")
+    [file] = pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).glob("*/fastknn*")
     code = file.read_bytes()
     for damaged in b"", code[:-100], code[:3000] + bytes(500) + code[3500:]:
         file.write_bytes(damaged)
@@ -228,21 +230,42 @@ def test_a_cache_that_cannot_be_written(tmp_path):
     was_cached(np.float32)
     """
     run(script, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
-    assert list(tmp_path.glob("*/*")) == []
+    assert not any(path.is_file() for path in tmp_path.glob("*/*"))
 
 
 @posix_only
-def test_processes_that_save_at_the_same_moment(tmp_path):
+def test_processes_at_the_same_moment_compile_each_kernel_once(tmp_path):
     script = """
     import multiprocessing, os
     fork = multiprocessing.get_context("fork")
-    barrier, replace = fork.Barrier(3), os.replace
-    os.replace = lambda *paths: (barrier.wait(200), replace(*paths))
+    barrier, replace = fork.Barrier(2), os.replace
+    os.replace = lambda *paths: (barrier.wait(100), replace(*paths))
     jobs = [fork.Process(target=was_cached, args=[dtype]) for dtype in ("f4", "f8", "f8")]
     [job.start() for job in jobs], [job.join() for job in jobs]
+    assert [job.exitcode for job in jobs] == [0, 0, 0]  # a third writer would wait in vain
     assert was_cached("f4") and was_cached("f8")
     """
     run(script, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
+
+
+@posix_only
+def test_a_helper_fills_the_cache_and_ends_when_no_longer_needed(tmp_path):
+    script = """
+    import pathlib, time
+    from fastknn.jit.helper import helper
+    from fastknn.jit.workers import threads
+    with threads(1):
+        was_cached(np.float32)
+    assert helper._process is None
+    with helper.kept():
+        was_cached()
+        process = helper._process
+        while len(list(pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).glob("*/fastknn*"))) < 3:
+            assert process.poll() is None
+            time.sleep(0.1)
+    assert process.wait(100) == -9
+    """
+    run(script, ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_NUM_THREADS="2")
 
 
 @posix_only
@@ -277,7 +300,7 @@ def test_a_zipped_package_caches_in_the_users_folder_and_says_so_once(install):
     notice, answer = run(script, ONE_KERNEL, home, **options).splitlines()
     assert "compiling" in notice and "only once" in notice and answer == "False False"
     assert run(script, ONE_KERNEL, home, **options) == "True True\n"
-    assert len(list(home.glob("fastknn/*"))) == 2
+    assert len(list(home.glob("fastknn/fastknn*"))) == 2
 
 
 def test_without_the_compiler_the_import_works_and_a_call_says_why_not():

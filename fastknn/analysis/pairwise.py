@@ -25,8 +25,8 @@ from fastknn.inputs.data import Data
 from fastknn.inputs.faults import no_fault
 from fastknn.inputs.options import AUTO, RAISE, SPREAD, Options, information_options
 from fastknn.jit.compiling import Floats
-from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 from fastknn.numerics.arrays import wrap
 from fastknn.rows.copies import find_copies
 from fastknn.rows.diagnosis import as_it_is, diagnose

@@ -12,17 +12,22 @@ import numpy as np
 
 from fastknn.api.estimate import Estimate, stack
 from fastknn.api.pooling import Mean
+from fastknn.api.running import Runner
 from fastknn.api.sample import Sample
 from fastknn.inputs.arguments import check_workers
 from fastknn.inputs.data import Data
 from fastknn.inputs.options import AUTO, METHODS, Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.jit.parallel import threads
+from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 from fastknn.numerics.arrays import put_rows
 
 _MOST_LISTED = 5
 _LARGE_BIAS = 0.5  # nats
+_LEAST_FOR_A_THREAD = (
+    2500  # numbers in a frame; with fewer, most of the time is spent under the GIL
+)
 
 
 class Local(NamedTuple):
@@ -107,16 +112,15 @@ def report(
     `known` has the batch's values in nats where they have been found already, and NaN elsewhere.
     A measure that gives a list of results adds a last axis.
     """
-    unit, alerts = options.unit, []
+    unit, workers, shape = options.unit, check_workers(workers), batch_shape(samples)
 
-    def on_frame(frames: Sequence[Data]) -> Any:
+    def on_frame(frames: Sequence[Data]) -> tuple[Any, list[str]]:
         if isinstance(found := measure(*frames), Result):
-            return converted(found)
-        each = list(map(converted, found))
-        return stack(each, (len(each),)) if full_output else np.array(each)
+            return converted(found), found.warnings()
+        each, alerts = list(map(converted, found)), [w for one in found for w in one.warnings()]
+        return stack(each, (len(each),)) if full_output else np.array(each), alerts
 
     def converted(result: Result) -> Any:
-        alerts.extend(result.warnings())
         if not full_output:
             return result.mean.value / unit
         nats = result.estimate()
@@ -124,20 +128,40 @@ def report(
         stderr, bias = nats.stderr / abs(unit), nats.bias / abs(unit)
         return replace(nats, value=nats.value / unit, stderr=stderr, local=local, bias=bias)
 
-    with threads(check_workers(workers)):
-        if not (shape := batch_shape(samples)):
-            outcome = on_frame(samples)
-        elif full_output or known is None:
-            frames = [on_frame(_frames(samples, shape, at)) for at in np.ndindex(shape)]
-            last = np.shape(frames[0])
-            outcome = stack(frames, shape) if full_output else np.reshape(frames, shape + last)
+    if not shape:
+        with threads(workers):
+            outcome, alerts = on_frame(samples)
+    else:
+        outcome = np.full(shape, np.nan) if known is None else known.reshape(shape) / unit
+        values, alerts = _each_frame(on_frame, samples, np.isnan(outcome), workers)
+        if known is not None:
+            outcome[np.isnan(outcome)] = values
+        elif full_output:
+            outcome = stack(values, shape)
         else:
-            outcome = known.reshape(shape) / unit
-            for at in map(tuple, np.argwhere(np.isnan(outcome)).tolist()):
-                outcome[at] = on_frame(_frames(samples, shape, at))
+            outcome = np.reshape(values, shape + np.shape(values[0]))
     for alert in list(dict.fromkeys(alerts))[:_MOST_LISTED]:
         warnings.warn(alert, stacklevel=3)
     return outcome
+
+
+def _each_frame(
+    on_frame: Callable[[Sequence[Data]], tuple[Any, list[str]]],
+    samples: Sequence[Data],
+    wanted: np.ndarray,
+    workers: int | None,
+) -> tuple[list[Any], list[str]]:
+    """The values of the `wanted` frames, side by side on threads, and all their warnings."""
+    places, rows = np.argwhere(wanted).tolist(), samples[0].tables[0].values.shape[-2]
+    is_worth_threads = rows * len(samples[0].is_label) >= _LEAST_FOR_A_THREAD
+    with Progress(len(places), "frames") as bar:
+        found = Runner(bar, None, workers).map(
+            lambda _, at: on_frame(_frames(samples, wanted.shape, tuple(at))),
+            {},
+            places,
+            rows if is_worth_threads else None,
+        )
+    return [value for value, _ in found], [alert for _, own in found for alert in own]
 
 
 def batch_shape(samples: Sequence[Data]) -> tuple[int, ...]:

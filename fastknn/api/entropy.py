@@ -23,7 +23,8 @@ from fastknn.inputs.faults import ALL_TRIMMED, Fault
 from fastknn.inputs.labels import as_labelled_table
 from fastknn.inputs.options import FAST, Options, entropy_options, is_adaptive
 from fastknn.inputs.tables import as_table
-from fastknn.jit.parallel import threads, with_team
+from fastknn.jit.parallel import with_team
+from fastknn.jit.workers import threads
 from fastknn.rows.diagnosis import Draws
 
 _FEW = 2000  # numbers; threads would spend longer passing them between cores
@@ -121,7 +122,9 @@ def entropy(
     workers, known = check_workers(workers), None
     if method != "auto" and not full_output and weights is None:
         if values.ndim == 2 and options.method == FAST and values.size <= _FEW_FOR_FAST:
-            if math.isfinite(nats := plain_entropy(values, options)):
+            with threads(workers):
+                nats = plain_entropy(values, options)
+            if math.isfinite(nats):
                 return nats / options.unit
         elif values.ndim == 2 and is_small(values, options):
             nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, options)

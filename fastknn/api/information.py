@@ -16,7 +16,7 @@ from fastknn.inputs.arguments import check_workers
 from fastknn.inputs.data import Data, read_variables
 from fastknn.inputs.options import AUTO, Options, information_options
 from fastknn.jit.compiling import Floats
-from fastknn.jit.parallel import threads
+from fastknn.jit.workers import threads
 
 _LEAST_FRAMES = 32  # fewer are not worth the wait for a kernel of their own
 _LARGEST_FRAME = 4096  # rows; a larger frame keeps the threads busy by itself

@@ -12,7 +12,7 @@ from fastknn.inputs.capacity import check_capacity
 from fastknn.inputs.faults import TOO_FEW_ROWS, Fault, check_sample, raise_fault
 from fastknn.inputs.tables import Table, as_table
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.jit.parallel import threads
+from fastknn.jit.workers import threads
 from fastknn.numerics.arrays import wrap
 from fastknn.search.kept import Kept, find_counts, find_neighbors, keep, sample_of
 

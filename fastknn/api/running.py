@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numba
 
-from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 
 # Above this, one estimate keeps all threads busy by itself, and can be interrupted as it runs.
 _MOST_ROWS_SIDE_BY_SIDE = 50_000

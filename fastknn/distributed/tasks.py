@@ -10,8 +10,8 @@ from dask import base
 from dask.delayed import delayed
 
 from fastknn.jit.compiling import Integers
-from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 
 Later: TypeAlias = Any  # a dask.delayed.Delayed, whose operators have no types
 

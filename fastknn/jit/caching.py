@@ -9,7 +9,7 @@ import hashlib
 import re
 import sys
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -20,6 +20,7 @@ import numba
 import numpy as np
 import platformdirs
 
+from fastknn.jit.helper import helper
 from fastknn.jit.progress import say_once
 
 _ROOT: Any = resources.files("fastknn").parent  # type: ignore[attr-defined]
@@ -27,6 +28,7 @@ _IMPORT = re.compile(rb"^\s*(?:from|import) (fastknn[\w.]*)", re.MULTILINE)
 _CONFIG: Any = numba.config
 _TOOLCHAIN = sys.version_info[:2], numba.__version__, llvmlite.__version__, np.__version__
 _CHECKSUM_BYTES = 32
+_LONGEST_WAIT = 30  # seconds, for a process that may have been suspended while it compiled
 
 
 class DiskStore:
@@ -38,14 +40,20 @@ class DiskStore:
         flags = {key: sorted(v) if isinstance(v, set) else v for key, v in options.items()}
         self._version = fingerprint(module), flags, _TOOLCHAIN
 
-    def read(self, key: str) -> bytes | None:
-        with suppress(OSError):
-            content = self._path(key).read_bytes()
-            checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-            if checksum == _digest(code):
-                return code
+    def read(self, key: str, compiling: ExitStack) -> bytes | None:
+        """If there is no such code, other processes wait for it until `compiling` is closed."""
+        path = self._path(key)
+        if code := _checked(path):
+            return code
+        from filelock import FileLock  # a warm start need not wait for it
+
         say_once("fastknn is compiling. This happens only once for each kind of call.")
-        return None
+        compiling.enter_context(helper.kept())
+        with suppress(OSError, NotImplementedError):
+            lock = FileLock(path.parent / "locks" / path.name)
+            compiling.enter_context(lock.acquire(_LONGEST_WAIT, poll_interval=0.01))
+            helper.start()
+        return _checked(path)
 
     def write(self, key: str, code: bytes) -> None:
         path = self._path(key)
@@ -67,6 +75,14 @@ class DiskStore:
         settings = _CONFIG.BOUNDSCHECK, _CONFIG.OPT, _CONFIG.DEBUGINFO_DEFAULT
         version = _digest(repr((key, self._version, settings)).encode())
         return folder / f"{self._name}-{version.hex()[:24]}"
+
+
+def _checked(path: Path) -> bytes | None:
+    with suppress(OSError):
+        content = path.read_bytes()
+        if content[:_CHECKSUM_BYTES] == _digest(code := content[_CHECKSUM_BYTES:]):
+            return code
+    return None
 
 
 @cache

@@ -7,8 +7,8 @@
 - Compiled functions: a dispatcher's `overloads`, and their `library` and `fndesc`.
 - Calls by name: `_numba_type_`, a subclass of `types.Dispatcher`, and the `_reload_init` of
   `context.active_code_library`.
-- The disk cache: a dispatcher's `_cache`, its base class `NullCache`, `context.refresh`, Numba's
-  own `dumps`, and the `_reduce` and `_rebuild` of a `CompileResult`.
+- The disk cache: a dispatcher's `_cache` and `compile`, which are replaced; `NullCache`,
+  `context.refresh`, Numba's own `dumps`, and the `_reduce` and `_rebuild` of a `CompileResult`.
 - The compiler: subclasses of `Compiler` (its `state`), of `Flags` and of
   `JITCodeLibrary` (`_optimize_functions`, `_optimize_final_module`, `_finalize_final_module`,
   `_final_module`, `_finalized`, and the `_data_layout`, `_pass_builder` and `_module_pass_manager`
@@ -20,6 +20,7 @@ import gc
 import os
 import pickle
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, Protocol
 
@@ -141,22 +142,28 @@ def type_as_dispatcher(kernel: Any) -> None:
 
 
 class Store(Protocol):
-    def read(self, key: str) -> bytes | None: ...
+    def read(self, key: str, compiling: ExitStack) -> bytes | None: ...
     def write(self, key: str, code: bytes) -> None: ...
 
 
 def cache_in(dispatcher: Any, store: Store) -> None:
     """Keep a dispatcher's machine code in `store`, by its argument types and the processor."""
-    dispatcher._cache = _StoredCache(store)
+    stored, load_or_compile = _StoredCache(store), dispatcher.compile
+
+    def compile_once(signature: Any) -> Any:
+        with global_compiler_lock, ExitStack() as stored.compiling:
+            return load_or_compile(signature)
+
+    dispatcher._cache, dispatcher.compile = stored, compile_once
 
 
 class _StoredCache(NullCache):
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.compiling = store, ExitStack()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        code = self.store.read(_key(signature, context))
+        code = self.store.read(_key(signature, context), self.compiling)
         try:
             parts = code and pickle.loads(code)
         except (OSError, ImportError, AttributeError):  # it names something that has since changed

@@ -5,19 +5,17 @@ import multiprocessing
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any, cast
 
 import numba
-from numba.extending import overload
 
 from fastknn.jit.compiling import Function, cached_njit
 from fastknn.jit.linking import Kernel
 from fastknn.jit.progress import Progress
 from fastknn.jit.team import ALONE, LATECOMERS, Team, loop_address, share
+from fastknn.jit.workers import most_workers
 
 _SECONDS_PER_CHUNK = 0.1  # Python runs between chunks, so this is how soon Ctrl-C is answered
 _CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
@@ -27,7 +25,6 @@ _FIRST_WORK = 1024
 _STALL = 0.001, 0.05  # seconds: too long for threads to wake, too short for uneven work
 _REST = 0.1  # seconds without threads after a stall
 
-_workers: ContextVar[int | None] = ContextVar("workers", default=None)
 # Numba's pool aborts if two threads enter it (workqueue), or if a forked child does (omp).
 _pool = threading.Lock()
 _board = (ctypes.c_int64 * 2)()
@@ -36,28 +33,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
 
 
-@contextmanager
-def threads(workers: int | None) -> Iterator[None]:
-    """Limit the kernels called within to so many threads. None leaves the limit as it is."""
-    token = _workers.set(workers or _workers.get())
-    try:
-        yield
-    finally:
-        _workers.reset(token)
-
-
-def is_serial() -> bool:
-    """Whether kernels called from here get one thread, as they always do in compiled code."""
-    return _workers.get() == 1
-
-
-overload(is_serial, strict=False)(lambda: lambda: True)
-
-
 def with_team(job: Callable[..., Any], workers: int | None, *arguments: Any) -> Any:
     """Call `job(team, *arguments)`. The team is `ALONE` unless threads are free and safe."""
     global _resting_until
-    limit = workers or _workers.get()
+    limit = workers or most_workers.get()
     if limit == 1 or (began := time.perf_counter()) < _resting_until:
         return job(ALONE, *arguments)
     if multiprocessing.parent_process() or not _pool.acquire(False):

@@ -101,7 +101,7 @@ def spacings(columns: Columns, bounds: Floats, resolution: float) -> tuple[Float
         _read_spacings(0, d, columns.ordered, columns.order, bounds, resolution, *results)
     else:
         _read_serially(columns.ordered, columns.order, bounds, resolution, results)
-    return local, ranks, max(ties)
+    return local, ranks, int(max(ties))
 
 
 def stack(blocks: Sequence[Sequence[Columns]], given: Sequence[Columns]) -> Columns:

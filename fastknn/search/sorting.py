@@ -1,5 +1,7 @@
 """Sorting with the order that achieves it, at close to the speed of NumPy's vectorised sort."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import overload
 
@@ -75,7 +77,7 @@ overload(sort_keys, strict=False)(lambda keys: lambda keys: _radix_sort(keys))
 
 
 @inlined
-def _digit(key: int, digit: int) -> int:
+def _digit(key: Any, digit: int) -> int:
     return unsigned(((key >> 32) + 2**31) >> 8 * digit & 255)
 
 

@@ -36,8 +36,8 @@ from fastknn.inputs import arguments
 from fastknn.inputs.data import Data, read_variables
 from fastknn.inputs.options import information_options
 from fastknn.jit.compiling import Floats
-from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 
 
 @dataclass(frozen=True, eq=False)

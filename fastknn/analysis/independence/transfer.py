@@ -36,8 +36,8 @@ from fastknn.inputs import arguments
 from fastknn.inputs.data import Data
 from fastknn.inputs.options import AUTO, KSG, information_options
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 from fastknn.numerics.algebra import moments
 
 _LEAST_TRIALS = 5  # four have only 24 orders

@@ -28,8 +28,8 @@ from fastknn.inputs import arguments
 from fastknn.inputs.data import Data
 from fastknn.inputs.options import Options, information_options
 from fastknn.jit.compiling import Floats
-from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 from fastknn.rows.selection import check_values
 
 

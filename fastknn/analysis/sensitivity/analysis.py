@@ -19,8 +19,8 @@ from fastknn.inputs import arguments
 from fastknn.inputs.capacity import check_pairs
 from fastknn.inputs.data import Data, read_variables
 from fastknn.inputs.options import Options, information_options
-from fastknn.jit.parallel import threads
 from fastknn.jit.progress import Progress
+from fastknn.jit.workers import threads
 from fastknn.rows.copies import find_copies
 from fastknn.rows.tallies import tally
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
-from fastknn.jit.parallel import is_serial
 from fastknn.jit.scalars import log, unsigned
 from fastknn.jit.team import ALONE
+from fastknn.jit.workers import is_serial
 from fastknn.numerics.columns import Columns, subspace
 from fastknn.numerics.special import digamma
 from fastknn.search.grid import build_grid
