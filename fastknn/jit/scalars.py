@@ -56,6 +56,18 @@ def choose(typing: Any, condition: Any, a: Any, b: Any) -> Any:
     return kind(types.boolean, kind, kind), lower
 
 
+@intrinsic
+def with_width(typing: Any, array: Any, width: Any) -> Any:
+    """The array, whose last axis is known to have this length. LLVM can fold a constant one."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        known = context.make_array(array)(context, builder, values[0])
+        known.shape = builder.insert_value(known.shape, values[1], array.ndim - 1)
+        return known._getvalue()
+
+    return array(array, types.intp), lower
+
+
 @inlined
 def ordered_bits(value: float) -> int:
     """An int64 that sorts as the float does."""

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, Integers, inlined
+from fastknn.jit.compiling import Floats, Integers, inlined, portable
+from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import aligned, lowest_bit, unsigned
+from fastknn.jit.scalars import aligned, lowest_bit, unsigned, with_width
 from fastknn.jit.vectors import (
     HALF,
     LANES,
@@ -77,10 +78,48 @@ def search_lanes(
     start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_work: int
 ) -> None:
     """Answer the queries of a range of cells. A walk that `most_work` ends gives upper bounds."""
+    d, arguments = grid.points.shape[1], (start, stop, grid, queries, metric, job, most_work)
+    is_plain = metric.norm == LARGEST and not len(metric.period) and not job.indices.shape[1]
+    if is_plain and d == 2:
+        _search_plain(2, _new_room(grid, job), *arguments)
+    elif is_plain and d == 3:
+        _search_plain(3, _new_room(grid, job), *arguments)
+    else:
+        _search_any(*arguments)
+
+
+@deferred(like=None)
+def _search_any(
+    start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_work: int
+) -> None:
+    _search(start, stop, grid, queries, metric, job, most_work, _new_room(grid, job))
+
+
+@inlined
+def _search_plain(
+    d: int,
+    room: _Room,
+    start: int,
+    stop: int,
+    grid: Grid,
+    queries: Grid,
+    metric: Metric,
+    job: Job,
+    most_work: int,
+) -> None:
+    """Distances alone, in the maximum norm. Constants let LLVM unroll loops and drop branches."""
+    grid = Grid(*(grid[:2] + (with_width(grid.points, d),) + grid[3:]))
+    metric = Metric(LARGEST, np.inf, with_width(metric.period, 0), metric.theiler)
+    room = _Room(*(room[:4] + (with_width(room.labels, 0),) + room[5:]))
+    _search(start, stop, grid, queries, metric, job, most_work, room)
+
+
+@portable
+def _new_room(grid: Grid, job: Job) -> _Room:
     columns, rungs = grid.points.shape[1] * LANES, 2 * job.k * LANES
     floats = aligned(2 * columns + HALF * LANES + rungs, np.float64)
     integers = np.zeros(WALK_ROOM + (BATCH * LANES + 1) * LANES, np.int32)
-    room = _Room(
+    return _Room(
         floats,
         floats[columns:],
         floats[2 * columns :],
@@ -89,7 +128,6 @@ def search_lanes(
         integers,
         integers[WALK_ROOM:],
     )
-    _search(start, stop, grid, queries, metric, job, most_work, room)
 
 
 @inlined
