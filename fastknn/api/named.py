@@ -20,7 +20,7 @@ from fastknn.jit.parallel import parallel
 from fastknn.numerics.arrays import wrap
 from fastknn.numerics.averaging import mean_of
 from fastknn.numerics.columns import Columns, count_levels, sort_columns
-from fastknn.rows.diagnosis import Draws, as_it_is
+from fastknn.rows.diagnosis import Draws, as_it_is, is_plainly_tied
 from fastknn.rows.selection import check, check_values, select_rows
 from fastknn.rows.series import find_memory, serial_lag
 from fastknn.rows.strands import Estimator, apply_estimator, pool
@@ -73,7 +73,8 @@ def information_frames(
 @portable
 def sorted_unless_tied(draws: Draws, options: Options) -> Columns:
     """No columns, if there are ties that have not been examined."""
-    columns = sort_columns(draws.x.T.copy(), options.period)
+    rows = 2 if not draws.is_examined and is_plainly_tied(draws.x) else len(draws.x)
+    columns = sort_columns(draws.x[:rows].T.copy(), options.period)
     kept = len(columns.values)
     for count in count_levels(columns.ordered):
         kept *= draws.is_examined or count == len(draws.x)

@@ -16,7 +16,7 @@ from fastknn.inputs.options import Options
 from fastknn.inputs.tables import Table
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.columns import sort_columns
-from fastknn.rows.diagnosis import Draws
+from fastknn.rows.diagnosis import Draws, is_plainly_tied
 from fastknn.rows.rounding import FEW_VALUES, spread_singles
 from fastknn.rows.tallies import Tally, tally
 
@@ -24,7 +24,7 @@ from fastknn.rows.tallies import Tally, tally
 def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) -> AutoEntropy:
     """No local values, if there are ties that have not been examined."""
     if not draws.is_examined:
-        if any(is_label):
+        if any(is_label) or is_plainly_tied(draws.x):
             return AutoEntropy(np.empty(0), "", 0.0)
         return auto_entropy(
             draws.x, options.k, options.low, options.high, options.period, detect_ties=True

@@ -19,12 +19,35 @@ Flags = NDArray[np.bool_]
 _LEAST_MEETINGS = 5  # pairs of rows that chance would put in one cell, if none is to be telling
 _LEAST_ISOLATED = 10  # repeated rows
 _MOST_QUERIES = 2000
+_ENOUGH_ROWS = 6000
 _MOST_KEYS = 8  # sets of columns to try
 
 
 @portable
 def find_copies(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
     """The distinct draws among the rows, or `no_copies()` if chance explains all repeats."""
+    outer = _outer_rows(x, tallies)
+    if len(outer) and not len(_among(take_rows(x, outer), tallies, is_label).firsts):
+        return no_copies()
+    return _among(x, tallies, is_label)
+
+
+@portable
+def _outer_rows(x: Floats, tallies: list[Tally]) -> Integers:
+    """Of a large sample on a lattice, a slab at its edge, where copies would show best."""
+    wanted, finest = max(_ENOUGH_ROWS, len(x) // 16), 0
+    for column in range(len(tallies)):
+        if len(x) < 4 * wanted or not is_regular(*tallies[column]):
+            return np.empty(0, np.int64)
+        finest = column if len(tallies[column].values) > len(tallies[finest].values) else finest
+    values, counts = tallies[finest]
+    return np.flatnonzero(
+        x[:, finest] < values[min((counts.cumsum() < wanted).sum() + 1, len(values) - 1)]
+    )
+
+
+@portable
+def _among(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
     equal = group_rows(x)
     (n, d), distinct = x.shape, len(equal.firsts)
     if distinct == n:
@@ -53,7 +76,7 @@ def find_copies(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
         is_own[:] = len(lattice) > 1
         for rows in np.arange(distinct), _frequent_rows(equal.counts):
             is_own[:] = is_own[0] and _isolated_rows_repeat(places, equal.counts, rows, lattice)
-    return _merged(equal, is_own)
+    return _merged(equal, is_own) if is_own.any() else no_copies()
 
 
 @kernel
@@ -113,17 +136,22 @@ def _isolated_rows_repeat(
 
     By chance, a second row lands in one of those cells at least twice as often as in the same one.
     """
+    if np.count_nonzero(counts[rows] > 1) < _LEAST_ISOLATED:
+        return False
     cells = np.empty((len(rows), len(columns)))
     for at in range(len(columns)):
         values = places[:, columns[at]]
         places_in(tally(values[rows]).values, values, rows, cells, at)
-    if len(rows) < _LEAST_ISOLATED:
-        return False
     asked = np.arange(0, len(rows), 1 + len(rows) // _MOST_QUERIES)
     distances = neighbors_among(cells, take_rows(cells, asked), 3, max_norm(), True)[0]
+    return _outnumber_pairs(distances, counts[rows[asked]])
+
+
+@kernel
+def _outnumber_pairs(distances: Floats, counts: Integers) -> bool:
     repeated = paired = 0
-    for i in range(len(asked)):
-        repeated += distances[i, 1] > 1 and counts[rows[asked[i]]] > 1
+    for i in range(len(counts)):
+        repeated += distances[i, 1] > 1 and counts[i] > 1
         paired += distances[i, 1] <= 1 < distances[i, 2]
     return repeated >= _LEAST_ISOLATED + paired / 2
 

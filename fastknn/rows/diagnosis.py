@@ -55,6 +55,16 @@ def looks_tied(index: Grid) -> bool:
     return repeats_matter(count_repeats(index.points[: index.size]), index.size)
 
 
+@kernel
+def is_plainly_tied(x: Floats) -> bool:
+    """Whether even rows far apart share coordinates, so that no index is needed to tell."""
+    pairs, repeats = min(len(x) // 2, 1024), 0
+    for i in range(pairs):
+        for axis in range(x.shape[1]):
+            repeats += x[i, axis] == x[len(x) - pairs + i, axis]
+    return repeats_matter(repeats // 8, pairs)
+
+
 @portable
 def repeats_matter(repeats: int, n: int) -> bool:
     return repeats > _HARMLESS_SHARE * n

@@ -16,7 +16,7 @@ from fastknn.numerics.arrays import (
     wrap,
 )
 from fastknn.numerics.averaging import mean_of
-from fastknn.rows.diagnosis import Draws, looks_tied
+from fastknn.rows.diagnosis import Draws, is_plainly_tied, looks_tied
 from fastknn.rows.selection import check_values
 from fastknn.search.grid import build_small_grid
 from fastknn.search.index import (
@@ -38,6 +38,8 @@ def named_entropy(in_order: bool, draws: Draws, options: Options) -> tuple[Float
     Unless the values are wanted `in_order` of the rows, they come as the search leaves them.
     """
     x, log_scale = draws.x, 0.0
+    if not draws.is_examined and is_plainly_tied(x):
+        return np.empty(0), np.nan
     if options.rescale:
         scales = deviations(x, options.period)
         x, (options, log_scale) = divide_columns(x, scales), rescaled(options, scales)
