@@ -11,14 +11,11 @@ from fastknn.jit.vectors import (
     HALF,
     LANES,
     Lanes,
-    any_rows,
     bits,
-    full_half,
     full_tile,
     full_vector,
     load,
     load_each,
-    load_half,
     maximum,
     minimum,
     store,
@@ -26,7 +23,7 @@ from fastknn.jit.vectors import (
     sum_rows,
     where,
 )
-from fastknn.search.grid import BEGIN, CHILD, END, Grid, points_of, root_of
+from fastknn.search.grid import BEGIN, CHILD, END, Grid, points_of, root_of, with_dimension
 from fastknn.search.metric import (
     OTHER_SAMPLE,
     Metric,
@@ -43,6 +40,7 @@ class _Room(NamedTuple):
     columns: Floats
     reach: Floats
     tallies: Integers
+    inside: Integers
     walk: Integers
 
 
@@ -59,8 +57,10 @@ def count_in_grid(
 ) -> None:
     """For a range of the queries' cells, the points within `radii`. Both are in row order."""
     floats = aligned((grid.points.shape[1] + 1) * LANES, np.float64)
-    tallies = aligned((LANES + 1) * LANES, np.int64)
-    room = _Room(floats[LANES:], floats, tallies, np.empty(WALK_ROOM, np.int32))
+    tallies = aligned((2 * LANES + 1) * LANES, np.int64)
+    room = _Room(
+        floats[LANES:], floats, tallies, tallies[-LANES * LANES :], np.empty(WALK_ROOM, np.int32)
+    )
     _count(start, stop, grid, queries, metric, radii, strict, counts, room)
 
 
@@ -86,9 +86,14 @@ def _count(
             )
         store(room.tallies, 0, full_tile(0))
         if len(metric.period):
-            store(room.tallies, LANES * LANES, _walk(grid, metric.period, True, room))
+            in_cells = _walk(grid, metric.period, True, room)
+        elif grid.points.shape[1] == 2:
+            in_cells = _walk(with_dimension(grid, 2), metric.period, False, room)
+        elif grid.points.shape[1] == 3:
+            in_cells = _walk(with_dimension(grid, 3), metric.period, False, room)
         else:
-            store(room.tallies, LANES * LANES, _walk(grid, metric.period, False, room))
+            in_cells = _walk(grid, metric.period, False, room)
+        store(room.tallies, LANES * LANES, in_cells)
         for lane in range(end - first):
             inside = (
                 sum_lanes(load(room.tallies, lane * LANES)) + room.tallies[LANES * LANES + lane]
@@ -108,13 +113,11 @@ def _walk(grid: Grid, period: Floats, wraps: bool, room: _Room) -> Lanes:
         for i in range(count):
             node = walk[OPENING + i]
             child = grid.links[CHILD, unsigned(node)]
-            in_first, crossing = _relate(grid, node, 0, period, wraps, room)
-            in_second, crossing_too = _relate(grid, node, HALF, period, wraps, room)
-            crossing = crossing | crossing_too
+            crossing = _relate(grid, node, period, wraps, room)
             sizes = load(grid.links, END * nodes + child) - load(grid.links, BEGIN * nodes + child)
-            sizes, at = where(crossing, 0, sizes), HALF * LANES
-            store(room.tallies, 0, load_half(room.tallies, 0) + where(in_first, sizes, 0))
-            store(room.tallies, at, load_half(room.tallies, at) + where(in_second, sizes, 0))
+            sizes = where(crossing, 0, sizes)
+            for at in range(0, LANES * LANES, LANES):
+                store(room.tallies, at, load(room.tallies, at) + (load(room.inside, at) & sizes))
             cells, top = add_children(walk, cells, top, bits(crossing), child, child < grid.cells)
         for i in range(cells):
             begin, end = points_of(grid, walk[i])
@@ -125,18 +128,19 @@ def _walk(grid: Grid, period: Floats, wraps: bool, room: _Room) -> Lanes:
 
 
 @inlined
-def _relate(
-    grid: Grid, node: int, lane: int, period: Floats, wraps: bool, room: _Room
-) -> tuple[Lanes, Lanes]:
-    """Which children, a lane each, lie inside each of four cubes; and which cross any of them."""
-    nearest = behind = full_half(0.0)
-    for axis in range(grid.points.shape[1]):
-        asking = load_each(room.columns, axis * LANES + lane, 1)
-        steps, back = steps_to_boxes(grid, node, asking, axis, period, wraps)
-        nearest, behind = maximum(nearest, steps), minimum(behind, back)
-    reach = load_each(room.reach, lane, 1)
-    inside = (nearest < reach) & (abs(behind) < reach)
-    return inside, any_rows((nearest < reach) & ~inside)
+def _relate(grid: Grid, node: int, period: Floats, wraps: bool, room: _Room) -> Lanes:
+    """Which children, a lane each, cross the surface of any cube. Notes which lie inside each."""
+    crossing = full_vector(0)  # masks are kept as −1 and 0, which AVX2 need not pack
+    for cube in range(LANES):
+        nearest = behind = full_vector(0.0)
+        for axis in range(grid.points.shape[1]):
+            centre = room.columns[unsigned(axis * LANES + cube)]
+            steps, back = steps_to_boxes(grid, node, centre, axis, period, wraps)
+            nearest, behind = maximum(nearest, steps), minimum(behind, back)
+        inside = where(maximum(nearest, abs(behind)) < room.reach[cube], -1, full_vector(0))
+        store(room.inside, cube * LANES, inside)
+        crossing = crossing | where(nearest < room.reach[cube], ~inside, 0)
+    return crossing < 0
 
 
 @inlined

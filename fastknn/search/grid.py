@@ -11,7 +11,7 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import aligned, unsigned
+from fastknn.jit.scalars import aligned, unsigned, with_width
 from fastknn.jit.vectors import (
     LANES,
     full_vector,
@@ -97,6 +97,12 @@ def _enclose(points: Floats, rows: Integers, edges: Integers) -> Grid:
     _bound_cells(cells, levels[2], grid)
     _bound_nodes(grid)
     return grid
+
+
+@inlined
+def with_dimension(grid: Grid, d: int) -> Grid:
+    """The same grid, whose d is given as a constant, so that LLVM unrolls the loops over axes."""
+    return Grid(*(grid[:2] + (with_width(grid.points, d),) + grid[3:]))
 
 
 @inlined

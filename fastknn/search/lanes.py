@@ -31,7 +31,7 @@ from fastknn.jit.vectors import (
     store,
     where,
 )
-from fastknn.search.grid import CHILD, PARENT, Grid, points_of, root_of
+from fastknn.search.grid import CHILD, PARENT, Grid, points_of, root_of, with_dimension
 from fastknn.search.jobs import Job
 from fastknn.search.ladders import LONG_LADDER, merge_pool, pool_size, sift_down, sift_with_labels
 from fastknn.search.metric import (
@@ -107,8 +107,8 @@ def _search_plain(
     job: Job,
     most_work: int,
 ) -> None:
-    """Distances alone, in the maximum norm. Constants let LLVM unroll loops and drop branches."""
-    grid = Grid(*(grid[:2] + (with_width(grid.points, d),) + grid[3:]))
+    """Distances alone, in the maximum norm. Constants let LLVM drop the other branches."""
+    grid = with_dimension(grid, d)
     metric = Metric(LARGEST, np.inf, with_width(metric.period, 0), metric.theiler)
     room = _Room(*(room[:4] + (with_width(room.labels, 0),) + room[5:]))
     _search(start, stop, grid, queries, metric, job, most_work, room)

@@ -27,6 +27,7 @@ from fastknn.numerics.averaging import mean_of
 # Columns in all: never reduced; still of use to a neighbour search; and still quick to fit.
 _NARROW, _SEARCHABLE, _WIDEST = 4, 8, 40
 _SMALL_BIAS, _PLAINLY_SEEN = 0.05, 0.5  # nats
+_HALF_SEEN = 0.5  # what neighbours miss, over what they show
 
 
 def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: int) -> Information:
@@ -38,8 +39,11 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     if whole.width <= _NARROW:
         return _estimate(whole, search)
     best = _estimate(whole, search) if whole.width <= _SEARCHABLE else None
-    if best and not z and best.bias < _SMALL_BIAS / 2 and mean_of(best.local) > _PLAINLY_SEEN:
-        return best
+    if best and not z and best.bias < _SMALL_BIAS / 2:
+        # Among useless columns and too few rows, a weak dependence may not have shown at all.
+        is_sharp = search.blur(1.0, whole.width, len(best.local)) < _HALF_SEEN
+        if is_sharp or mean_of(best.local) > _PLAINLY_SEEN:
+            return best
 
     reduction = Reduction(x, y, z, 1 + theiler)
     selected = reduction.selected()
