@@ -134,9 +134,9 @@ def test_weights_act_as_on_one_machine(rng, shape, options):
 @pytest.mark.parametrize("parts", [1, 3])
 @pytest.mark.parametrize("kind", ["plain", "rounded", "copied", "weighted"])
 def test_the_fast_method_agrees_with_one_machine(rng, monkeypatch, parts, kind):
-    x = rng.gamma(3, size=(30_000, 3)).cumsum(axis=1)
+    x = np.exp(rng.normal(size=(30_000, 3)).cumsum(axis=1) / 4) * 10
     x = {"rounded": x.round(1), "copied": rng.choice(x, len(x))}.get(kind, x)
-    weights = np.exp(-x[:, 0] / 4) if kind == "weighted" else None
+    weights = np.exp(-x[:, 0] / 10) if kind == "weighted" else None
     monkeypatch.setattr("fastknn.distributed.fast.ITEMS_PER_PART", x.size // parts)
     options = {"method": "fast", "full_output": True}
     expected = fastknn.entropy(x, weights=weights, **options)

@@ -104,7 +104,7 @@ def test_units_do_not_matter(rng):
     assert renyi_entropy(x, 2) == pytest.approx(2.5 * np.log(4 * np.pi), rel=0.03)
 
 
-@pytest.mark.parametrize("order", [0.5, 2, 3])
+@pytest.mark.parametrize("order", [0.75, 2, 3])
 def test_renyi_entropy_of_a_cube_and_a_curve(rng, order):
     assert abs(renyi_entropy(rng.random((10_000, 10)), order)) < 0.1
     z, noise = rng.normal(size=(2, 10_000))

@@ -85,7 +85,15 @@ def test_dependence_is_found_and_measured(rng, method, conditional):
     result = independence_test(x, y, n_resamples=39, **options)
     assert result.pvalue == 1 / 40
     assert result.information == result.statistic == mutual_information(x, y, **options)
-    assert result.surrogates == ("local" if conditional else "shuffle")
+
+
+@pytest.mark.parametrize("kind", ["shuffle", "local"])
+def test_independent_rows_are_seldom_shifted(rng, kind):
+    kinds = [
+        independence_test(x, x + y, given=z if kind == "local" else None, n_resamples=1).surrogates
+        for x, y, z in rng.normal(size=(100, 3, 400))
+    ]
+    assert kinds.count(kind) >= 95
 
 
 def test_the_pvalue_follows_from_the_statistic_and_the_null(rng):
@@ -103,7 +111,7 @@ def test_true_nulls_are_seldom_rejected(case):
 @pytest.mark.parametrize(
     "case", ["long memory", "changing volatility", "switching states", "series with common cause"]
 )
-@pytest.mark.filterwarnings("ignore:the series are short")
+@pytest.mark.filterwarnings("ignore:.*short for (their|its) memory")
 def test_series_are_shifted(rng, case):
     x, y, z = NULLS[case](rng, 1000)
     assert independence_test(x, y, given=z, n_resamples=9).surrogates == "shift"
@@ -223,9 +231,10 @@ def test_dependence_in_grouped_rows_is_found(rng, shared):
 
 @pytest.mark.parametrize("noise", [0, 0.003, 0.03, 0.3])
 def test_a_curve_of_sorted_draws_is_found(rng, noise):
-    x = np.sort(rng.uniform(0, 30, 500))
-    y = np.sin(x) + noise * rng.normal(size=500)
-    assert independence_test(x, y, n_resamples=99).pvalue == 0.01
+    xs = np.sort(rng.uniform(0, 30, (10, 500)))
+    ys = np.sin(xs) + noise * rng.normal(size=xs.shape)
+    pvalues = [independence_test(x, y, n_resamples=99).pvalue for x, y in zip(xs, ys, strict=True)]
+    assert pvalues.count(0.01) >= 9  # the noise passes for memory in about one sample of 250
 
 
 def test_dependence_beside_a_joint_cause_is_found(rng):

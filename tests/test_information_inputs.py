@@ -32,7 +32,7 @@ def test_scale_does_not_matter(rng, method, scale):
 
 @pytest.mark.parametrize("draw", ["normal", "uniform"])
 def test_one_wild_output_changes_little(rng, draw):
-    x = getattr(rng, draw)(size=(N, 3))
+    x = getattr(rng, draw)(size=(5 * N, 3))
     y = x @ [1, 1, 0.3]
     before = [mutual_information(x[:, :width], y) for width in (1, 2)]
     y[5] = 1e10
@@ -105,7 +105,7 @@ def test_labels_mean_the_same_however_named(rng):
 
 
 def test_many_labels_on_both_sides(rng):
-    a, b = rng.integers(60, size=(2, N)).astype(str)
+    a, b = rng.integers(60, size=(2, 3 * N)).astype(str)
     assert abs(mutual_information(a, b)) < 0.04
     assert mutual_information(a, a) == pytest.approx(np.log(60), abs=0.02)
 
@@ -120,8 +120,8 @@ def test_rounding(rng, method, step):
 
 @pytest.mark.parametrize("spread", [1e3, 1e4])
 def test_whole_numbers_that_differ_by_little(rng, spread):
-    x = spread * rng.normal(size=N)
-    value = mutual_information(np.round(x), np.round(x + 3 * rng.normal(size=N)))
+    xs = spread * rng.normal(size=(5, N, 1))
+    value = mutual_information(xs.round(), (xs + 3 * rng.normal(size=xs.shape)).round()).mean()
     assert value == pytest.approx(np.log(spread / 3), abs=0.08)
 
 
@@ -145,13 +145,13 @@ def test_many_ordered_scales_are_not_cut_into_strata(rng):
 
 @both_methods
 def test_censoring(rng, method):
-    x, noise, other = rng.normal(size=(3, 2 * N))
+    x, noise, other = rng.normal(size=(3, 5 * N))
     y = x + noise
     own = np.where(y > 0, norm.pdf(noise), norm.cdf(-x))
     expected = np.log(own / np.where(y > 0, norm.pdf(y, scale=2**0.5), 0.5)).mean()
     assert mutual_information(x, y.clip(0), method=method) == pytest.approx(expected, abs=0.03)
     assert abs(mutual_information(x.clip(0), other.clip(0), method=method)) < 0.03
-    assert abs(mutual_information(x.clip(0), rng.integers(12, size=2 * N), method=method)) < 0.03
+    assert abs(mutual_information(x.clip(0), rng.integers(12, size=5 * N), method=method)) < 0.03
 
 
 def test_entropy_sums_refuse_point_masses(rng):

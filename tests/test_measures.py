@@ -132,7 +132,7 @@ def test_divergence_of_censored_samples(rng):
 
 
 def test_divergence_of_angles(rng):
-    x, y = rng.vonmises(0, 2, N), rng.vonmises(1, 2, N)
+    x, y = rng.vonmises(0, 2, 4 * N), rng.vonmises(1, 2, 4 * N)
     values = [fastknn.kl_divergence(x + turn, y + turn, period=2 * np.pi) for turn in (0, 3)]
     np.testing.assert_allclose(values, 2 * 0.69777 * (1 - np.cos(1)), atol=0.06)
 

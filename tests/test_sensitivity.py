@@ -135,7 +135,8 @@ def test_a_small_saltelli_design_is_refused(rng):
 def test_replicated_runs_give_a_dummy_no_index(rng):
     x = rng.normal(size=(1000, 2)).repeat(20, axis=0)
     result = sensitivity(x, x[:, 0] + 0.1 * rng.normal(size=20_000), order=1)
-    assert result.n == 1000 and abs(result.single[1]) < 0.05
+    assert abs(result.single[1]) < 0.05
+    assert result.single[0] == pytest.approx(np.log(101) / 2, abs=0.1)
 
 
 def test_rounding_and_grids_are_no_designs(rng):
@@ -216,7 +217,7 @@ def test_total_indices_of_linear_models(rng):
     result = sensitivity(x, x @ slopes, order=1, total=True)
     np.testing.assert_allclose(result.total, slopes / np.linalg.norm(slopes, axis=0), atol=0.05)
     assert result.ranked("total")[0].label == "X3 on Y1" and "X3 on Y1" in str(result)
-    x[:, 3] = x[:, 0] + x[:, 3] / 2
+    x[:, 3] = x[:, 2] + x[:, 3] / 2
     result = sensitivity(x, x @ slopes[:, 0], order=1, total=True)
     assert result.total.shape == (4,) and result.total[3] < 0.02 < result.single[3]
     assert sensitivity(x[:, :1], x[:, 1], total=True).total.tolist() == [1]

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.stats import rankdata
 
 import fastknn
 from benchmarks import tables
@@ -31,9 +32,8 @@ def test_independent_variables_share_about_nothing_and_are_read_as_they_are(tabl
 def test_information_is_symmetric_and_steady(table, rng):
     x, y, _ = table
     y = y.copy()
-    y[:, 0] = np.where(
-        rng.random(len(y)) < 0.5, y[:, 0], np.sort(y[:, 0])[x[:, 0].argsort().argsort()]
-    )
+    noisy = rankdata(x[:, 0]) / len(x) + 0.2 * rng.normal(size=len(x))
+    y[:, 0] = np.sort(y[:, 0])[noisy.argsort().argsort()]
     found = mutual_information(x, y, full_output=True)
     assert mutual_information(y, x) == found.value
     rows, close = rng.permutation(len(x)), 3 * found.stderr + found.bias + 0.03
@@ -45,7 +45,9 @@ def test_information_is_symmetric_and_steady(table, rng):
 def test_one_hot_labels_share_what_their_codes_do(rng):
     a = rng.integers(15, size=4000)
     b = np.where(rng.random(4000) < 0.5, a, rng.integers(15, size=4000))
-    assert mutual_information(np.eye(15)[a], np.eye(15)[b]) == pytest.approx(0.86, abs=0.07)
+    found, same = mutual_information(np.eye(15)[a], np.eye(15)[b]), 8 / 15
+    assert found == pytest.approx(mutual_information(a, b), abs=0.01)
+    assert found == pytest.approx(same * np.log(8) + (1 - same) * np.log(0.5), abs=0.07)
 
 
 def test_sparse_booleans(rng):

@@ -40,9 +40,9 @@ def test_rounding_does_not_change_the_entropy(rng, method, d, rounding):
 def test_resampled_particles_have_the_entropy_of_the_weighted_law(rng, method, d):
     errors = []
     for _ in range(10):
-        prior = rng.normal(size=(4000, d))
+        prior = rng.normal(size=(10_000, d))
         weights = np.exp(-1.5 * prior[:, 0] ** 2)  # halves the first deviation
-        x = prior[rng.choice(4000, 4000, p=weights / weights.sum())]
+        x = prior[rng.choice(10_000, 10_000, p=weights / weights.sum())]
         errors.append(entropy(x, method=method) - (d * GAUSSIAN - np.log(2)))
     assert abs(np.mean(errors)) < 0.06
 

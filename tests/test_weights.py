@@ -37,7 +37,7 @@ every_measure = pytest.mark.parametrize("measure", MEASURES)
 
 @every_measure
 def test_a_measure_is_that_of_the_weighted_law(rng, measure):
-    table = rng.normal(size=(30_000, 2))
+    table = rng.normal(size=(100_000, 2))
     weights = np.exp(-np.square(table @ [1, -1]) / 2)
     assert MEASURES[measure](table, weights=weights) == pytest.approx(TRUTHS[measure], abs=0.03)
 

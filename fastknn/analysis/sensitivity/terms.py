@@ -32,8 +32,6 @@ from fastknn.numerics.columns import stack
 
 _BLUR_SHUFFLES = 4
 Members = tuple[int, ...]
-# Without an interaction, its estimate lies 1.05 to 1.15 standard errors from 0 (root mean square).
-_UNSEEN_SCATTER = 1.1
 
 
 class Value(NamedTuple):
@@ -191,7 +189,7 @@ def _blur(store: Store, pair: Members) -> float:
 def _with_pvalues(term: Term, pvalue: float, blur: float) -> Term:
     """No shuffle removes an interaction and leaves the single indices, so its test is by stderr."""
     if (interaction := term.interaction) is not None:
-        size, stderr = abs(interaction.value - blur), _UNSEEN_SCATTER * interaction.stderr
+        size, stderr = abs(interaction.value - blur), interaction.stderr
         two_sided = math.erfc(size / stderr / math.sqrt(2)) if stderr > 0 else float(size == 0)
         interaction = interaction._replace(pvalue=two_sided)
     return term._replace(joint=term.joint._replace(pvalue=pvalue), interaction=interaction)

@@ -12,7 +12,7 @@ from fastknn.estimators.adaptive.maps.linear import reweighted
 from fastknn.estimators.adaptive.maps.logarithms import logarithms
 from fastknn.estimators.adaptive.maps.mixture import FEWEST_ROWS
 from fastknn.estimators.adaptive.maps.parts import groups
-from fastknn.estimators.adaptive.neighbors import forecast, neighbors, tree
+from fastknn.estimators.adaptive.neighbors import OVERSHOOT, forecast, neighbors, tree
 from fastknn.estimators.adaptive.sample import Sample
 
 _LITTLE_LEFT = 0.05  # nats
@@ -101,7 +101,7 @@ def _searched(best: Fit, rivals: list[Fit], sample: Sample, k: int) -> Fit:
     """Search all the rows once at most: under the rival for which a trial promises the least."""
     chosen, least = None, best.cost
     for rival in rivals:
-        left = 0.96 * forecast(rival, sample.trial_rows)  # neighbours may overshoot by the rest
+        left = (1 - OVERSHOOT) * forecast(rival, sample.trial_rows)
         if rival.cost - left < least:
             chosen, least = rival, rival.cost - left
         if left < _LITTLE_LEFT:  # only where a map leaves much may neighbours do better without it

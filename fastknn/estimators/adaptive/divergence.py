@@ -17,7 +17,7 @@ FitDensity = Callable[[Floats], AutoDensity]
 
 _EASY = 0.05  # nats of error in both fits together
 _CLEAR = 5  # times that error: a divergence that needs no second look
-_CHANCE, _CERTAIN = 2.0, 3.5  # standard errors
+_CHANCE, _CERTAIN = 3.0, 6.0  # standard errors
 _FEWEST_ROWS = 40  # that can be halved
 
 

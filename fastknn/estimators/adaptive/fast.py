@@ -32,6 +32,7 @@ from fastknn.numerics.scores import NORMAL_ENTROPY, normal_scores, scores_resolv
 from fastknn.rows.diagnosis import Draws
 
 _FLAT = 1e-6  # of the widest direction: no more than whitening can tell from zero
+_FEW_RANKS = 4  # scores cannot tell how much thinner than so many of their steps a direction is
 _ROUNDING = 1e-15  # of columns that were computed from others of about unit scale
 
 
@@ -74,8 +75,9 @@ def joint_entropies(columns: Columns, plain: Bound, k: int) -> Floats:
         is_mapped = mean_of(best.local) != mean_of(plain.local)
         if is_mapped and len(best.ranks) and screen(best.ranks).is_independent:
             return best.local
-        if is_mapped or d > 2:
-            best = _linear_or_radial(columns, best, is_mapped, least, spread)
+        is_correlated = is_mapped or spread < _FEW_RANKS / n
+        if is_correlated or d > 2:
+            best = _linear_or_radial(columns, best, is_correlated, least, spread)
     lowest = _less_pairs(best, k)
     if len(best.ranks):
         local = _less(
@@ -109,7 +111,7 @@ def _copula(plain: Bound, least: float) -> tuple[Bound, float]:
     (d, n), scores = plain.ranks.shape, normal_scores(plain.ranks)
     matrix = inverse_root(moments(scores, scores, True))
     offset, spread = correlation_overfit(n, d) - log_determinant(matrix), thinnest(matrix)
-    if mean_of(plain.local) + offset >= least:
+    if mean_of(plain.local) + offset >= least or spread < _FEW_RANKS / n:
         return plain, spread
     white = product(matrix, scores)
     bound, is_resolved = column_bound(white, 0.0), scores_resolve(spread, n)
