@@ -30,8 +30,7 @@ def test_independent_variables_share_about_nothing_and_are_read_as_they_are(tabl
 
 
 def test_information_is_symmetric_and_steady(table, rng):
-    x, y, _ = table
-    y = y.copy()
+    x, y = (side[rng.permutation(len(side))] for side in table[:2])  # y's key would be lost
     noisy = rankdata(x[:, 0]) / len(x) + 0.2 * rng.normal(size=len(x))
     y[:, 0] = np.sort(y[:, 0])[noisy.argsort().argsort()]
     found = mutual_information(x, y, full_output=True)

@@ -38,6 +38,16 @@ class Pooling(NamedTuple):
             return Mean(mean_of(values[0]), values[0], None)
         return Mean(*pool(self.strands, values, self.n))
 
+    def log_ratios(self) -> list[Floats]:
+        """For each subsample, by how much the weighted law's log density exceeds its own."""
+        ratios = []
+        for strand in self.strands:
+            weights = strand.weights
+            capped = weights.clip(max=strand.least * len(strand.accepted))
+            logs = np.log(weights / capped * (capped.sum() / weights.sum()))
+            ratios += [logs[accepted] for accepted in strand.accepted]
+        return ratios
+
     def standard_error(self, mean: Mean) -> float:
         """For a series, by batch means: stretches of a chain are about independent."""
         shares, used, lag = mean.shares(), mean.used, self.lag

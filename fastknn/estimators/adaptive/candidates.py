@@ -62,7 +62,7 @@ class Candidates:
         if len(fit.screen.forest) or fit.screen.is_diffuse:
             return False
         may_be_mixed = fit.screen.has_tilted_edges and not self.is_unmixed
-        return not may_be_mixed and fit.value < self.unmapped.cost + self.noise
+        return not may_be_mixed and fit.value < self.unmapped.cautious_cost + self.noise
 
     def decorrelating(self, best: Fit) -> Fits:
         yield self.linear

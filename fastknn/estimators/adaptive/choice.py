@@ -5,14 +5,14 @@ from functools import partial
 from typing import NamedTuple
 
 from fastknn.estimators.adaptive.candidates import Candidates
-from fastknn.estimators.adaptive.fit import Fit, lowest, marginals
+from fastknn.estimators.adaptive.fit import OVERSHOOT, Fit, lowest, marginals
 from fastknn.estimators.adaptive.learned import can_learn, learn
 from fastknn.estimators.adaptive.maps.chain import reversed_pair
 from fastknn.estimators.adaptive.maps.linear import reweighted
 from fastknn.estimators.adaptive.maps.logarithms import logarithms
 from fastknn.estimators.adaptive.maps.mixture import FEWEST_ROWS
 from fastknn.estimators.adaptive.maps.parts import groups
-from fastknn.estimators.adaptive.neighbors import OVERSHOOT, forecast, neighbors, tree
+from fastknn.estimators.adaptive.neighbors import forecast, neighbors, tree
 from fastknn.estimators.adaptive.sample import Sample
 
 _LITTLE_LEFT = 0.05  # nats

@@ -18,7 +18,6 @@ from fastknn.estimators.adaptive.fast import harmless_ties
 from fastknn.estimators.adaptive.fit import Fit, Surprisal
 from fastknn.estimators.adaptive.maps.angles import Unrolling, unrollings
 from fastknn.estimators.adaptive.maps.parts import groups
-from fastknn.estimators.adaptive.neighbors import OVERSHOOT
 from fastknn.estimators.adaptive.sample import Sample
 from fastknn.jit.compiling import Floats
 from fastknn.numerics.algebra import total
@@ -64,16 +63,12 @@ def auto_density(
         if detect_ties and sample.ties > harmless or not math.isfinite(total(sample.independent)):
             return None
         fits.append((_fit(sample, k), unrolling, sample))
-    fit, unrolling, sample = min(fits, key=lambda entry: _cautious_cost(entry[0]))
+    fit, unrolling, sample = min(fits, key=lambda entry: entry[0].cautious_cost)
     fit = fit.refined()
     return AutoDensity(
         AutoEntropy(fit.local, fit.name, fit.variance, fit.bias),
         lambda rows: fit.at(sample.scaling.clip(unrolling.apply(rows.T.copy()))),
     )
-
-
-def _cautious_cost(fit: Fit) -> float:
-    return fit.cost + OVERSHOOT * ((fit.base or fit).value - fit.value)
 
 
 def _fit(sample: Sample, k: int) -> Fit:

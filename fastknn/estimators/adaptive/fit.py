@@ -16,6 +16,7 @@ from fastknn.jit.lazy import cached_property
 from fastknn.numerics.algebra import squared_lengths, total
 from fastknn.numerics.scores import normal_surprise
 
+OVERSHOOT = 0.04  # on thin curves, neighbours may find this share more dependence than there is
 _NO_COLUMNS = np.empty((0, 0))
 
 
@@ -84,6 +85,10 @@ class Fit:
         self.value = total(self.local) / len(self.local)
         # Values that float64 barely tells apart may become equal under a map.
         self.cost = self.value + self.penalty if math.isfinite(self.value) else math.inf
+
+    @property
+    def cautious_cost(self) -> float:
+        return self.cost + OVERSHOOT * ((self.base or self).value - self.value)
 
     @cached_property
     def screen(self) -> Screen:

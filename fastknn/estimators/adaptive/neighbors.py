@@ -29,7 +29,6 @@ from fastknn.search.index import (
 )
 
 NOISE = 0.7  # over √n: the standard deviation of one estimate
-OVERSHOOT = 0.04  # on thin curves, they may find this share more than there is
 # In more columns than this, a search grows faster than n, so the rows are searched in blocks.
 _FEW_COLUMNS, _BLOCK = 6, 50_000
 _FEW = 1500  # numbers, for which threads would only add to the time
