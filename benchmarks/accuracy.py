@@ -56,7 +56,7 @@ def report(families, cells, samples):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("laws", nargs="?", choices=SETS, default="families")
-    parser.add_argument("--samples", type=int, default=3, help="for each cell (default 3)")
+    parser.add_argument("--samples", type=int, default=6, help="for each cell (default 6)")
     parser.add_argument(
         "--cell", nargs=2, type=int, action="append", metavar=("N", "D"), help="may be repeated"
     )

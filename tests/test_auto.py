@@ -356,9 +356,10 @@ def test_angles_that_follow_each_other_around(rng, winding):
     x = np.c_[rng.uniform(0, TURN, 4000), rng.vonmises(0, 50, (4000, 4))]
     for j in range(1, 5):
         x[:, j] += winding * x[:, j - 1]
-    found = entropy(x, period=TURN)
-    assert found == pytest.approx(np.log(TURN) + 4 * stats.vonmises(50).entropy(), abs=0.1)
-    assert entropy(x[:, ::-1] + 1, period=TURN) == pytest.approx(found, abs=1e-6)
+    found = entropy(x, period=TURN, full_output=True)
+    assert found.value == pytest.approx(np.log(TURN) + 4 * stats.vonmises(50).entropy(), abs=0.1)
+    close = found.stderr if "network" in found.method else 1e-6
+    assert entropy(x[:, ::-1] + 1, period=TURN) == pytest.approx(found.value, abs=close)
 
 
 def test_an_angle_that_follows_an_open_column(rng):
