@@ -1,5 +1,6 @@
 """The search against brute force, and on large samples against SciPy."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -162,12 +163,15 @@ def test_a_million_copies_of_two_rows():
     assert (count_within(x, 0.5) == 499_999).all()
 
 
+compiled_sort = numba.njit(lambda column: sort_with_order(column))
+
+
 @given(samples)
 def test_sorting_equals_a_stable_argsort(x):
     column = x[:, 0].copy()
-    values, order = sort_with_order(column)
-    assert_array_equal(order, np.argsort(column, kind="stable"))
-    assert_array_equal(values, np.sort(column))
+    for values, order in sort_with_order(column), compiled_sort(column):
+        assert_array_equal(order, np.argsort(column, kind="stable"))
+        assert_array_equal(values, np.sort(column))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import entr
 from scipy.stats import qmc
 
 import fastknn
@@ -221,3 +222,19 @@ def test_total_indices_of_linear_models(rng):
     result = sensitivity(x, x @ slopes[:, 0], order=1, total=True)
     assert result.total.shape == (4,) and result.total[3] < 0.02 < result.single[3]
     assert sensitivity(x[:, :1], x[:, 1], total=True).total.tolist() == [1]
+
+
+def test_total_indices_of_ishigami_agree_with_quadrature(rng):
+    grid = ((np.arange(200) + 0.5) / 100 - 1) * np.pi
+    outputs = ishigami(np.reshape(np.meshgrid(grid, grid, grid), (3, -1)).T)
+    density, edges = np.histogram(outputs, 300, density=True)
+    whole = entr(density).sum() * (edges[1] - edges[0])
+    arcsine = np.log(np.pi / 2)  # the entropy of the sine of a uniform angle
+    left = (
+        arcsine + np.log1p(0.1 * grid**4).mean(),
+        arcsine + np.log(3.5),
+        np.log(0.2 * np.pi**4) - 3,
+    )
+    x = ishigami.sample(20_000, rng)
+    result = sensitivity(x, ishigami(x), order=1, total=True)
+    np.testing.assert_allclose(result.total, np.exp(left - whole), atol=0.05)

@@ -8,7 +8,7 @@ import fastknn
 from benchmarks.families import FAMILIES
 from benchmarks.peers import Race
 
-# From the least work to the most: the contest ends as soon as nothing is left to explain.
+# From the least work to the most: the choice among maps ends as soon as nothing is left to explain.
 SHAPES = ["gaussian", "uniform", "gaussian_correlated", "student_3", "bananas", "eight_clusters"]
 SIZES = [
     *[(d, 1000, 1) for d in (1, 2, 3, 5, 10, 20)],

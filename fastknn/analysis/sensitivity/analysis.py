@@ -71,7 +71,7 @@ def sensitivity(
         Lists of inputs, by name or position, whose joint index is wanted.
     names : sequence or SALib problem, optional
         Of the inputs. By default, their column names or X1, X2, ... A problem's groups apply too.
-    method : {"auto", "ksg", "ksg2", "clipped", "kl"}
+    method : {"auto", "fast", "ksg", "ksg2", "clipped", "kl"}
         As for `mutual_information`. ``"clipped"`` gives the sums of entropies of [1]_.
     per_output : bool
         Take the outputs one at a time instead of jointly.
