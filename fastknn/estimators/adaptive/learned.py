@@ -70,7 +70,9 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     fit = _as_fit(learned, correction)
     # What the longer training has gained is about the size of what it has still missed.
     progress = abs(trial.entropy(0.5) + offset - fit.value)
-    return replace(lowest(best, fit), bias=progress * min(sample.d, 14) / 15 + overfit / 8)
+    # A network that overfits by over a nat has too few rows to gain from training at all.
+    starved = overfit / 8 + 0.8 * max(overfit - 1, 0)
+    return replace(lowest(best, fit), bias=progress * min(sample.d, 14) / 15 + starved)
 
 
 def _has_continuous_scores(fit: Fit) -> bool:
