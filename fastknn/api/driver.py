@@ -86,7 +86,9 @@ class Result(NamedTuple):
         stderr = math.sqrt(max(stderr**2 + extra, stderr**2 / 3)) if extra else stderr
         method, model = METHODS[sample.options.method], mode(part.model for part in parts)
         notes = sample.notes("rows of x") + other.notes("rows of y") if other else sample.notes()
-        local = sample.with_gaps(mean.local)
+        local = mean.local
+        if sample.rows is not None:
+            local = put_rows(local, sample.rows, len(sample.data.tables[0].values))
         return Estimate(
             mean.value,
             stderr,

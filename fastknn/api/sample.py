@@ -11,7 +11,7 @@ from fastknn.inputs.capacity import LEAST_ROWS, check_capacity
 from fastknn.inputs.data import Data
 from fastknn.inputs.options import AUTO, Options, is_adaptive
 from fastknn.jit.compiling import Floats, Integers
-from fastknn.numerics.arrays import put_rows, wrap
+from fastknn.numerics.arrays import wrap
 from fastknn.rows.diagnosis import Draws
 from fastknn.rows.rounding import FEW_VALUES
 from fastknn.rows.selection import check, select_rows
@@ -38,11 +38,6 @@ class Sample(NamedTuple):
     @property
     def pooling(self) -> Pooling:
         return Pooling(self.reading.strands, len(self.x), self.memory.lag)
-
-    def with_gaps(self, local: Floats) -> Floats:
-        """Local values for all input rows."""
-        n = len(self.data.tables[0].values)
-        return local if self.rows is None else put_rows(local, self.rows, n)
 
     def notes(self, rows: str = "rows") -> list[str]:
         """What was done about missing values, weights, memory and ties."""

@@ -64,8 +64,9 @@ def read_sample(x: Any, d: int, options: Options) -> tuple[Sample, Table, int, i
     raw = x.rechunk({1: -1}).to_delayed().ravel()
     surveys = fetch([later(_check, b, d=d, seed=i, options=options) for i, b in enumerate(raw)])
     missing, unweighted, n = (sum(survey[field] for survey in surveys) for field in range(3))
-    table = Table(np.broadcast_to(0.0, (n, d)), "x")
-    table = table.without_missing(table.values) if missing else table
+    table = Table(
+        np.broadcast_to(0.0, (n, d)), "x (without its missing values)" if missing else "x"
+    )
     if unweighted and not n + missing:
         check_weights(np.zeros((1, 1)), "weights")
     if n <= options.k:

@@ -1,7 +1,7 @@
 """Tables whose columns may hold labels: text, or the categories of a data frame."""
 
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,28 +15,24 @@ _TEXT = "OSTU"  # the kinds of NumPy array that can hold text
 Codes = dict[Any, int]
 
 
-class Labelled(NamedTuple):
-    table: Table  # labels are numbered in order of first appearance
-    is_label: list[bool]
-
-
 def as_labelled_table(
-    data: Any, argument: str, *, in_place: bool = False, known: Codes | None = None
-) -> Labelled:
-    """As `as_table`, but text and unordered categories become codes.
+    data: Any, argument: str, *, known: Codes | None = None
+) -> tuple[Table, list[bool]]:
+    """As `as_table`, but text and unordered categories become codes; and which columns do.
 
-    Samples that share the `known` codes, which this adds to, number their labels alike.
+    Codes follow the order of first appearance. Samples that share the `known` codes, which this
+    adds to, number their labels alike.
     """
     if type(data) is np.ndarray and data.dtype.kind == "f":
-        table = single_table(as_floats(data, argument, in_place), argument)
-        return Labelled(table, [False] * table.values.shape[-1])
+        table = single_table(as_floats(data, argument), argument)
+        return table, [False] * table.values.shape[-1]
     if (columns := named_columns(data)) is not None:
         coded = []
         for name, column in columns:
             description = f"column {name!r} of {argument}"
             coded.append(_code(contents(column, description), description, known))
         table = joined_table([c for c, _ in coded], argument, tuple(name for name, _ in columns))
-        return Labelled(table, [is_label for _, is_label in coded])
+        return table, [is_label for _, is_label in coded]
 
     found = contents(data, argument)
     if found.values.dtype.kind in _TEXT and found.values.ndim > 1 and found.values.size:
@@ -44,20 +40,18 @@ def as_labelled_table(
         parts = np.moveaxis(found.values, -1, 0)
         coded = [_code(Contents(part), describe(j), known) for j, part in enumerate(parts)]
         table = Table(np.stack([codes for codes, _ in coded], axis=-1), argument)
-        return Labelled(table, [is_label for _, is_label in coded])
+        return table, [is_label for _, is_label in coded]
     description = argument if found.name is None else f"column {found.name!r} of {argument}"
-    values, is_label = _code(found, description, known, in_place)
+    values, is_label = _code(found, description, known)
     table = single_table(values, argument, found.name)
-    return Labelled(table, [is_label] * table.values.shape[-1])
+    return table, [is_label] * table.values.shape[-1]
 
 
-def _code(
-    column: Contents, description: str, known: Codes | None, in_place: bool = False
-) -> tuple[Floats, bool]:
+def _code(column: Contents, description: str, known: Codes | None) -> tuple[Floats, bool]:
     """The numbers in a column, or codes for its labels; and which of the two."""
     values = column.values
     if not column.is_categorical and values.dtype.kind not in _TEXT:
-        return as_floats(values, description, in_place), False
+        return as_floats(values, description), False
     items = values.ravel().tolist()
     has_text = any(issubclass(kind, str | bytes) for kind in set(map(type, items)))
     if not column.is_categorical and not has_text:

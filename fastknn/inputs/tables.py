@@ -34,9 +34,6 @@ class Table(NamedTuple):
         """One sample of a batch."""
         return Table(self.values[at], f"{self.argument}[{', '.join(map(str, at))}]", self.names)
 
-    def without_missing(self, values: Floats) -> "Table":
-        return Table(values, f"{self.argument} (without its missing values)", self.names)
-
     def aligned_with(self, other: "Table") -> "Table":
         """This table as a second sample of the other's columns, matched by name if they can be."""
         mine, theirs = self.values.shape[-1], other.values.shape[-1]

@@ -32,7 +32,6 @@ class Variables:
 
     def __init__(self, own: Sequence[Variable], read: Sequence[Variable], options: Options) -> None:
         self._own, self._read, self._options = own, read, options
-        self._default = options._replace(method=AUTO)
         self._given = read_blocks([[], [], read[2]], options.k, 2, FEW_LEVELS)[2]
         self.size, labels = len(own[0][0].axis.values), self._given.labels
         self._strata = labels[0].codes if labels else np.zeros(self.size, np.int64)
@@ -81,7 +80,7 @@ class Variables:
     @cached_property
     def _plain(self) -> Statistic:
         x, y, z = self._read
-        return default_statistic(x, y, z, self._default)
+        return default_statistic(x, y, z, self._options._replace(method=AUTO))
 
     def _features(self, variable: Variable) -> Floats:
         """Squares also show a changing volatility."""

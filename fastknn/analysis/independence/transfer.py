@@ -3,19 +3,14 @@
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.analysis.autocorrelation import redundancy
 from fastknn.analysis.independence.null import Statistic, pvalue_of, resample, split
-from fastknn.analysis.independence.plan import (
-    Variables,
-    only,
-    read_both,
-    trimmed_note,
-)
+from fastknn.analysis.independence.plan import Variables, only, read_both, trimmed_note
 from fastknn.analysis.independence.row_order import cycle_length
 from fastknn.analysis.independence.surrogates import (
     Exchanges,
@@ -48,14 +43,6 @@ _FEW_TRIALS = (
 _HARMLESS_REDUNDANCY = 1.3
 _MANY_DRAWS = 100
 _MOST_MODULATORS = 2  # conditions that may change the slope of the source's effect
-
-
-class _Plan(NamedTuple):
-    each: list[Variables]  # for each lag
-    kind: str
-    scheme: Surrogates
-    notes: list[str]
-    doubts: list[str]
 
 
 def transfer_test(
@@ -135,10 +122,9 @@ def transfer_test(
         at = at[_first_subsample(sample)]
         labels, trial = np.unique(embedding.clock.trial[at], return_inverse=True)
         if len(labels) >= _LEAST_TRIALS:
-            exchanges = Exchanges(trial, embedding.clock.time[at], options.seed)
-            each, kind, scheme, notes, doubts = _Plan(
-                _each_lag(embedded, part), "trials", exchanges, [], []
-            )
+            scheme: Surrogates = Exchanges(trial, embedding.clock.time[at], options.seed)
+            each, kind = _each_lag(embedded, part), "trials"
+            notes, doubts = list[str](), list[str]()
         else:
             each, kind, scheme, notes, doubts = _in_time(embedded, part)
             doubts += [_FEW_TRIALS] * (trials is not None)
@@ -211,13 +197,15 @@ def _each_lag(embedded: Data, part: Subsample) -> list[Variables]:
     return [Variables([own[j], *own[-2:]], [read[j], *read[-2:]], part.options) for j in lags]
 
 
-def _in_time(embedded: Data, part: Subsample) -> _Plan:
-    """Surrogates within one recording."""
+def _in_time(
+    embedded: Data, part: Subsample
+) -> tuple[list[Variables], str, Surrogates, list[str], list[str]]:
+    """For one recording: each lag's variables, the kind of surrogates, those, notes, warnings."""
     each, seed = _each_lag(embedded, part), part.options.seed
     left, n = each[0].left(), each[0].size
     inflation = redundancy(*left)
     if not each[0].are_series() and inflation < _HARMLESS_REDUNDANCY:
-        return _Plan(each, "local", each[0].shuffles(), [], [])
+        return each, "local", each[0].shuffles(), [], []
     # Short rotations bring a true lag back into the scan, which limits how low the p-value can go.
     # Two halves seldom both do, but the cut between them is harmless only if the memory is short.
     halves = -(-n // 2) * (n > _MANY_DRAWS * inflation)
@@ -225,7 +213,7 @@ def _in_time(embedded: Data, part: Subsample) -> _Plan:
     notes, doubts = [], each[0].doubts()
     if not piece and (kept := each[0].seamless_rows()) is not None:
         each, notes = _each_lag(embedded, only(embedded, part, kept)), [trimmed_note(len(kept), n)]
-    return _Plan(each, "shift", Shifts(each[0].size, seed, piece), notes, doubts)
+    return each, "shift", Shifts(each[0].size, seed, piece), notes, doubts
 
 
 def _first_subsample(sample: Sample) -> Integers:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastknn.inputs.arguments import one_of
 from fastknn.jit.compiling import Floats
 
 KINDS = ("single", "total", "pairs", "interactions", "groups")
@@ -90,8 +91,7 @@ class Sensitivity:
         -------
         list of (label, value, stderr, pvalue)
         """
-        if kind not in KINDS:
-            raise ValueError(f"kind must be one of {', '.join(map(repr, KINDS))}, not {kind!r}")
+        one_of(kind, "kind", KINDS)
         fields: Any = (getattr(self, kind + end, None) for end in _ENDINGS)
         values, errors, pvalues = fields
         places: dict[Any, Any] = {}

@@ -11,6 +11,7 @@ from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.scalars import log, unsigned
 from fastknn.jit.team import ALONE
 from fastknn.jit.workers import is_serial
+from fastknn.numerics.algebra import shift
 from fastknn.numerics.columns import Columns, subspace
 from fastknn.numerics.special import digamma
 from fastknn.search.grid import build_grid
@@ -55,7 +56,7 @@ def first_ksg(columns: Columns, k: int, theiler: int) -> Counted:
         add_digammas(local, blocks - 1.0, _count(columns, 0, 0, radii, True, theiler), 1)
     else:
         add_all_rows(local, blocks - 1.0, theiler)
-    _add_constant(local, digamma(k))
+    shift(local, digamma(k))
     return Counted(local, radii, least - digamma(k))
 
 
@@ -70,7 +71,7 @@ def _pair_in_one_call(columns: Columns, k: int) -> Counted:
         count_on_line(0, n, columns.ordered[column], columns.order[column], radii, True, counts)
         least = min(least, add_digammas(local, -1.0, counts, 1))
     add_all_rows(local, 1.0, 0)
-    _add_constant(local, digamma(k))
+    shift(local, digamma(k))
     return Counted(local, radii, least - digamma(k))
 
 
@@ -88,7 +89,7 @@ def second_ksg(columns: Columns, k: int, theiler: int) -> Counted:
         counts = _count(columns, first, last, radii, False, theiler)
         least = min(least, add_digammas(local, -1.0, counts, 0))
     add_all_rows(local, blocks - 1.0, theiler)
-    _add_constant(local, digamma(k) - (blocks - 1) / k)
+    shift(local, digamma(k) - (blocks - 1) / k)
     return Counted(local, distances[:, k - 1].copy(), least - digamma(k))
 
 
@@ -127,12 +128,6 @@ def add_all_rows(local: Floats, factor: float, theiler: int) -> None:
     for i in range(n):
         window = min(i, theiler) + min(n - 1 - i, theiler)
         local[i] += factor * (most_rows if window == 2 * theiler else _digamma_of_count(n - window))
-
-
-@kernel
-def _add_constant(local: Floats, constant: float) -> None:
-    for i in range(len(local)):
-        local[i] += constant
 
 
 @inlined

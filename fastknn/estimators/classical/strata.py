@@ -53,10 +53,6 @@ def combine(columns: Sequence[Levels]) -> Levels:
     return joint
 
 
-def cells(columns: Sequence[Levels]) -> Integers:
-    return combine(columns).codes
-
-
 def mostly_above(sizes: Integers, limit: int) -> bool:
     return bool(np.count_nonzero(sizes <= limit) <= _MOST_THIN_SHARE * len(sizes))
 

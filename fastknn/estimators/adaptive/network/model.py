@@ -17,7 +17,7 @@ from fastknn.estimators.adaptive.network.passes import Wiring, evaluate, train
 from fastknn.estimators.adaptive.network.wiring import Layers
 from fastknn.jit.compiling import Floats
 from fastknn.jit.progress import Progress
-from fastknn.numerics.algebra import moments, product
+from fastknn.numerics.algebra import moments
 
 Targets = NDArray[Any]  # (columns, rows) of floats; or (rows,) of labels from 0 on
 _REACH = 5.0  # standard deviations, beyond which values are drawn in logarithmically
@@ -40,13 +40,9 @@ class Network:
 
     def log_density(self, targets: Targets, given: Floats | None = None) -> Floats:
         """At any rows, under the average of the members. For labels, the log probability."""
-        each = self.member_log_densities(targets, given)
-        return np.asarray(logsumexp(each, axis=0) - np.log(len(each)))
-
-    def member_log_densities(self, targets: Targets, given: Floats | None = None) -> Floats:
         inputs, log_jacobian = self._inputs(targets, given)
-        each = [self._evaluate(member, inputs, 0)[0] for member in range(len(self.weights))]
-        return np.array(each) + log_jacobian
+        each = np.array([self._evaluate(m, inputs, 0)[0] for m in range(len(self.weights))])
+        return np.asarray(logsumexp(each + log_jacobian, axis=0) - np.log(len(each)))
 
     def transform(self, targets: Floats, given: Floats | None = None) -> tuple[Floats, Floats]:
         """The first member's map of the targets into the unit cube, and its log-Jacobian.
@@ -57,12 +53,6 @@ class Network:
         inputs, log_jacobian = self._inputs(targets, given)
         log_density, quantiles = self._evaluate(0, inputs, len(targets))
         return quantiles, log_density + log_jacobian
-
-    def project(self, given: Floats, member: int = 0) -> Floats:
-        """The combinations of the conditions that a member reads."""
-        count, first, last = self.wiring.projection
-        standard = _log_tails((given - self.centre[:count, None]) / self.scale[:count, None])[0]
-        return product(self.weights[member, first:last, :count].astype(np.float64), standard)
 
     def _inputs(self, targets: Targets, given: Floats | None) -> tuple[Singles, Floats]:
         """Standardised columns and a row of ones, and the log-Jacobian of the targets'."""

@@ -53,15 +53,15 @@ class Layers:
         rank[lower] = rank[upper] = least + np.arange(width) * (targets - least) // width
         rank[self.outputs] = np.arange(targets)[:, None]
         self.rates, self.decays = np.zeros((2, self.size, self.size), np.float32)
-        for readers, sources, rate, decay in (
-            (lower, linear, 1, 1),
-            (upper, np.r_[self.one, lower], 1, 1),
-            (outputs, linear, 2 * _OUTPUT_RATE, 1),
-            (outputs, np.r_[lower, upper], _OUTPUT_RATE, 1),
+        for readers, sources, rate in (
+            (lower, linear, 1),
+            (upper, np.r_[self.one, lower], 1),
+            (outputs, linear, 2 * _OUTPUT_RATE),
+            (outputs, np.r_[lower, upper], _OUTPUT_RATE),
         ):
             mask = rank[readers, None] >= rank[sources]
             self.rates[np.ix_(readers, sources)] = self.rate * rate * mask
-            self.decays[np.ix_(readers, sources)] = self.rate * decay * mask
+            self.decays[np.ix_(readers, sources)] = self.rate * mask
         self.decays[:, self.one] = self.decays[np.ix_(self.outputs[:, 0], linear)] = 0
         self.rates[self.projected, :conditions] = self.rate
         self.rates[np.ix_(self.sheared, self.white)] = self.rate / 2 * (1 - np.tri(targets))
