@@ -17,11 +17,7 @@ from fastknn.api.divergence import cross_entropy, kl_divergence
 from fastknn.api.entropy import entropy
 from fastknn.api.estimate import Estimate
 from fastknn.api.generalized import renyi_entropy, tsallis_entropy
-from fastknn.api.information import (
-    interaction_information,
-    mutual_information,
-    total_correlation,
-)
+from fastknn.api.information import interaction_information, mutual_information, total_correlation
 from fastknn.api.neighbors import Index, count_within, nearest_neighbors, neighbor_distances
 from fastknn.api.transfer import transfer_entropy
 from fastknn.warming import warmup

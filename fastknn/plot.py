@@ -63,9 +63,8 @@ def bars(
     """
     if isinstance(result, Selection):  # in their own order, since each is given those before it
         quantity = "gain in information (nats)"
-        indices = list(
-            map(Index, map(str, result.selected), result.gains, repeat(np.nan), repeat(None))
-        )
+        gains = zip(result.selected, result.gains, strict=True)
+        indices = [Index(str(name), gain, np.nan, None) for name, gain in gains]
     elif isinstance(result, Sensitivity) or _is_per_output(result):
         quantity, indices = _quantity(_checked(result), kind), _ranked(result, kind)
     else:
@@ -75,9 +74,8 @@ def bars(
         raise ValueError("result has no values to draw")
     shown = indices if top is None else indices[: arguments.whole_number(top, "top")]
     labels, values, errors, _ = zip(*shown, strict=True)
-    ax = ax or _new_axes(
-        5.5 + _label_room(labels), max(2.5, 1 + 1.3 * _INCHES_PER_LABEL * len(shown))
-    )
+    height = max(2.5, 1 + 1.3 * _INCHES_PER_LABEL * len(shown))
+    ax = ax or _new_axes(5.5 + _label_room(labels), height)
     lengths, places = _clipped(np.array(values), 1.2), range(len(shown))
     intervals = _INTERVAL * np.nan_to_num(errors) if np.isfinite(errors).any() else None
     ax.barh(places, lengths, xerr=intervals, color="#4292c6", capsize=2)
@@ -237,10 +235,8 @@ def _labelled(result: Any) -> tuple[Sequence[Any], Floats]:
     if hasattr(result, "items") and np.ndim(result) < 2:  # a dict or a pandas Series
         names, values = [name for name, _ in result.items()], [v for _, v in result.items()]
     elif (columns := named_columns(result)) is not None:  # a frame of one row
-        names, values = (
-            [name for name, _ in columns],
-            [np.squeeze(np.asarray(c)) for _, c in columns],
-        )
+        names = [name for name, _ in columns]
+        values = [np.squeeze(np.asarray(c)) for _, c in columns]
     else:
         names, values = [], contents(result, "result").values.tolist()
     if np.ndim(values) != 1:
@@ -251,9 +247,8 @@ def _labelled(result: Any) -> tuple[Sequence[Any], Floats]:
 
 
 def _is_per_output(result: Any) -> bool:
-    return isinstance(result, Mapping) and isinstance(
-        next(iter(result.values()), None), Sensitivity
-    )
+    first = next(iter(result.values()), None) if isinstance(result, Mapping) else None
+    return isinstance(first, Sensitivity)
 
 
 def _ranked(result: Sensitivity, kind: str) -> list[Index]:

@@ -274,9 +274,8 @@ def _repeat_together(x: _Side, y: _Side) -> bool:
     if any(np.array_equal(x.tallies[0].counts, other.counts) for other in y.tallies):
         return True
     both = x.data.beside(y.data)
-    return (
-        len(find_copies(both.values(), x.tallies + y.tallies, np.array(both.is_label)).firsts) > 0
-    )
+    copies = find_copies(both.values(), x.tallies + y.tallies, np.array(both.is_label))
+    return len(copies.firsts) > 0
 
 
 def _estimate_afresh(data: Data, options: Options, in_full: bool) -> _Entry:

@@ -13,9 +13,8 @@ def orthonormal(features: Floats) -> Floats:
     features = np.vstack([np.ones(features.shape[1]), features])
     variances, directions = np.linalg.eigh(moments(features, features, True))
     varies = variances > _COLLINEAR
-    return product(
-        np.ascontiguousarray((directions[:, varies] / variances[varies] ** 0.5).T), features
-    )
+    whitening = (directions[:, varies] / variances[varies] ** 0.5).T
+    return product(np.ascontiguousarray(whitening), features)
 
 
 def residual(features: Floats, basis: Floats) -> Floats:

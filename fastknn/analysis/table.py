@@ -44,7 +44,7 @@ def read_table(table: Any, target: Any, given: Any, period: Any, weights: Any) -
                 rows, own = read_variables({role: variable}).single().tables[0].values.shape
                 if rows != n:
                     raise ValueError(
-                        f"{role} has {rows} rows, but table has {n}: they must pair up",
+                        f"{role} has {rows} rows, but table has {n}: they must pair up"
                     )
                 others[role], width = (variable, list(range(width, width + own))), width + own
             continue

@@ -75,9 +75,8 @@ def _entropy(*arguments: Any, **given: Any) -> Any:
         code = _method_of(method)
         rules = k + 0, code, tie_rule(ties), nan_rule(nan_policy), _step(thin, code), seed_of(rng)
         scaled, masses = bool(or_else(rescale, code == FAST)), _weights(weights, len(sample))
-        return compiled_entropy(
-            sample, masses, rules, float(p), support, box, scaled
-        ) / nats_per_unit(base)
+        nats = compiled_entropy(sample, masses, rules, float(p), support, box, scaled)
+        return nats / nats_per_unit(base)
 
     return implementation
 

@@ -101,9 +101,8 @@ def _length(index: Any) -> Any:
 def _index_distances(index, queries=None, k=4, p=np.inf, theiler=0, workers=None):  # type: ignore[no-untyped-def]
     def implementation(index, queries=None, k=4, p=np.inf, theiler=0, workers=None):  # type: ignore[no-untyped-def]
         kept = index._kept
-        return neighbors_or_nan(kept, *_asked(kept, queries), k, float(p), theiler, False)[
-            0
-        ].reshape(-1)
+        found = neighbors_or_nan(kept, *_asked(kept, queries), k, float(p), theiler, False)
+        return found[0].reshape(-1)
 
     return implementation
 

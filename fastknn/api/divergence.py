@@ -138,13 +138,11 @@ def _against_law(options: Options, relative: bool, law: Any, x: Data) -> Result:
         if not len(found.values):
             return found
         local = -_log_density(law, draws.tied) - found.values
-        return found._replace(
-            values=local, mean=None, warning=_NOT_IN_Y * bool(np.isinf(local).any())
-        )
+        warning = _NOT_IN_Y * bool(np.isinf(local).any())
+        return found._replace(values=local, mean=None, warning=warning)
 
-    return Result.of(
-        *read_sample(x, options if relative else _with_atoms(options), estimator)
-    )._replace(errs="low")
+    sample, parts = read_sample(x, options if relative else _with_atoms(options), estimator)
+    return Result.of(sample, parts)._replace(errs="low")
 
 
 def _log_density(law: Any, rows: Floats) -> Floats:

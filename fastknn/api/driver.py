@@ -25,9 +25,7 @@ from fastknn.numerics.arrays import put_rows
 
 _MOST_LISTED = 5
 _LARGE_BIAS = 0.5  # nats
-_LEAST_FOR_A_THREAD = (
-    2500  # numbers in a frame; with fewer, most of the time is spent under the GIL
-)
+_LEAST_FOR_A_THREAD = 2500  # numbers in a frame; with fewer, most time is spent under the GIL
 
 
 class Local(NamedTuple):
@@ -55,10 +53,10 @@ class Result(NamedTuple):
     @staticmethod
     def of(sample: Sample, parts: list[Local], inflation: float = 1.0) -> "Result":
         if parts[0].mean is None or sample.reading.strands:
-            return Result(
-                sample, parts, sample.pooling.mean([part.values for part in parts]), inflation
-            )
-        return Result(sample, parts, Mean(parts[0].mean, parts[0].values, None), inflation)
+            mean = sample.pooling.mean([part.values for part in parts])
+        else:
+            mean = Mean(parts[0].mean, parts[0].values, None)
+        return Result(sample, parts, mean, inflation)
 
     @property
     def bias(self) -> float:

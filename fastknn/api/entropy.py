@@ -144,9 +144,8 @@ def entropy(
 def estimate_entropy(options: Options, with_local: bool, data: Data) -> Result:
     """The entropy of one frame."""
     peak = _PEAK_COPIES * is_adaptive(options.method)
-    result = Result.of(
-        *read_sample(data, options, entropy_estimator(data, with_local), peak_copies=peak)
-    )
+    estimator = entropy_estimator(data, with_local)
+    result = Result.of(*read_sample(data, options, estimator, peak_copies=peak))
     if math.isnan(result.mean.value):
         data.raise_fault(Fault(ALL_TRIMMED, 0, 0.0), None)
     return result

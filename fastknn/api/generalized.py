@@ -148,9 +148,8 @@ def _estimate(options: Options, power: float, is_renyi: bool, data: Data) -> Res
     for part, log_ratio in zip(parts, sample.pooling.log_ratios(), strict=False):
         part.values[:] -= power * log_ratio
     if not is_renyi:
-        return Result(
-            sample, parts, sample.pooling.mean([np.expm1(p.values) / power for p in parts])
-        )
+        mean = sample.pooling.mean([np.expm1(part.values) / power for part in parts])
+        return Result(sample, parts, mean)
     largest = max(part.values.max() for part in parts)  # taken out, so that no term overflows
     terms = sample.pooling.mean([np.exp(part.values - largest) for part in parts])
     value, slope = float(largest + math.log(terms.value)) / power, 1 / (terms.value * power)

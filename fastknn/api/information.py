@@ -134,10 +134,9 @@ def _frames_in_parallel(data: Data, options: Options, workers: Any) -> Floats | 
     joined = np.concatenate([broadcast(table, shape).values for table in data.tables], axis=-1)
     frames = np.ascontiguousarray(joined).reshape(-1, *joined.shape[-2:])
     edges, values = np.array([0, *(span.stop for span in data.spans()[:2])]), np.empty(len(frames))
+    options = options._replace(period=data.period)
     with threads(check_workers(workers)):
-        information_frames(
-            0, len(frames), frames, edges, options._replace(period=data.period), values
-        )
+        information_frames(0, len(frames), frames, edges, options, values)
     return values
 
 
@@ -189,9 +188,8 @@ def interaction_information(
         return total([one, other, both._replace(local=-both.local)])
 
     data = read_variables({"x1": x1, "x2": x2, "y": y}, period, weights)
-    return report(
-        partial(estimate_information, formula, options), [data], options, workers, full_output
-    )
+    measure = partial(estimate_information, formula, options)
+    return report(measure, [data], options, workers, full_output)
 
 
 def total_correlation(
@@ -233,6 +231,5 @@ def total_correlation(
         return information(blocks, [], part.options)
 
     data = read_variables({"x": x}, period, weights)
-    return report(
-        partial(estimate_information, formula, options), [data], options, workers, full_output
-    )
+    measure = partial(estimate_information, formula, options)
+    return report(measure, [data], options, workers, full_output)

@@ -62,11 +62,9 @@ def or_else(value: Any, default: Any) -> Any:
 
 @overload(or_else, strict=False)
 def _or_else(value: Any, default: Any) -> Any:
-    return (
-        (lambda value, default: default)
-        if constant(value) is None
-        else lambda value, default: value
-    )
+    if constant(value) is None:
+        return lambda value, default: default
+    return lambda value, default: value
 
 
 def chooser(choices: tuple[str, ...]) -> Callable[[str], int]:

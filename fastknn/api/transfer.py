@@ -86,15 +86,7 @@ def transfer_entropy(
     check_running(executor, progress)
     series = source, target, given
     data, embedding = read_series(
-        series,
-        lag,
-        history,
-        source_history,
-        delay,
-        trials,
-        period,
-        weights,
-        options,
+        series, lag, history, source_history, delay, trials, period, weights, options
     )
 
     def measure(frame: Data) -> Result | list[Result]:

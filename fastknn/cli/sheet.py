@@ -91,9 +91,8 @@ class Sheet:
             return f"it holds {holds or 'labels'}"
         if _PANDAS_INDEX.fullmatch(name) or (name == "column0" and not (numbers % 1).any()):
             return "it is an unnamed index of the rows"
-        return (
-            "it is empty" if not fault and np.isnan(numbers[0]) and np.isnan(numbers).all() else ""
-        )
+        is_empty = not fault and np.isnan(numbers[0]) and np.isnan(numbers).all()
+        return "it is empty" if is_empty else ""
 
     def _matches(self, name: str) -> list[int]:
         """The column of this name, or the columns of an array; or the one that differs in case."""

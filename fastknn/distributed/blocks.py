@@ -76,12 +76,8 @@ def read_sample(x: Any, d: int, options: Options) -> tuple[Sample, Table, int, i
         in_a_row = fault.code in (MISSING, INFINITE)
         raise_fault(fault._replace(value=fault.value + first_row) if in_a_row else fault, table)
         first_row += size
-    return (
-        _combine(each(_selected, raw, d=d, omit=options.omit), surveys),
-        table,
-        missing,
-        unweighted,
-    )
+    sample = _combine(each(_selected, raw, d=d, omit=options.omit), surveys)
+    return sample, table, missing, unweighted
 
 
 def wrapped(sample: Sample, period: Floats) -> Sample:

@@ -50,14 +50,12 @@ def untie(
     levels = [counted.distinct for counted in tallies]
     if max(levels) < sample.n:
         distinct = _merge_copies(sample, weighted, int(np.argmax(levels)), table)
-        sample, tallies = (
-            (sample, tallies) if distinct is None else (distinct, tally_columns(distinct))
-        )
+        if distinct is not None:
+            sample, tallies = distinct, tally_columns(distinct)
 
     tied = {j: counted.whole() for j, counted in enumerate(tallies) if counted.distinct < sample.n}
-    for fault in fetch(
-        [later(infinite_density, tied[j], n=sample.n, column=j, options=options) for j in tied]
-    ):
+    faults = [later(infinite_density, tied[j], n=sample.n, column=j, options=options) for j in tied]
+    for fault in fetch(faults):
         raise_fault(fault, table)
     cells = keep(each(_cells_of, tied.values()))
     blocks = [

@@ -45,11 +45,9 @@ def weighted_mean(
         ]
         found += keep(local_values(survey_sample(keep(blocks), sample.d)))
     at_home = shuffle(found, partial(_block_of, firsts), len(filled))
+    pairs = zip(places, at_home, strict=True)
     pooled = keep(
-        [
-            later(_pooled, block, values, first=first, **plan)
-            for (block, first), values in zip(places, at_home, strict=True)
-        ]
+        [later(_pooled, block, own, first=first, **plan) for (block, first), own in pairs]
     )
     least = lightest_reached(cap, draws)
     value, _, mass = pooled_mean(np.sum(fetch(each(_totals, pooled, least=least)), axis=0))

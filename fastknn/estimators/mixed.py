@@ -39,9 +39,8 @@ def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) ->
     tied = np.column_stack([_places(tallies[j], draws.tied[:, j]) for j in discrete])
     local, bias = discrete_entropy(tied, options)
     for j in discrete[~np.array(is_label)[discrete]]:
-        local = local + _log_widths(
-            tallies[j].values, draws.tied[:, j], options.low[j], options.high[j]
-        )
+        low, high = options.low[j], options.high[j]
+        local = local + _log_widths(tallies[j].values, draws.tied[:, j], low, high)
     if not len(continuous):
         return AutoEntropy(local, "counts", 0.0, bias)
     rest = _continuous(fully_spread(draws, is_label, options), continuous, options)
@@ -49,9 +48,8 @@ def default_entropy(draws: Draws, is_label: Sequence[bool], options: Options) ->
         return rest
     spread = sort_columns(draws.x.T.copy(), options.period)
     columns = read_columns(draws.tied, spread, levels, is_label, options)
-    shared = information(
-        [[columns[j] for j in part] for part in (discrete, continuous)], [], options
-    )
+    blocks = [[columns[j] for j in part] for part in (discrete, continuous)]
+    shared = information(blocks, [], options)
     local, bias = local + rest.local - shared.local, bias + rest.bias + shared.bias
     return AutoEntropy(local, f"counts and {rest.name}", rest.variance, bias)
 

@@ -36,10 +36,8 @@ def default_cross_entropy(
     pooled: Diagnosis, n: int, is_label: Sequence[bool], options: Options
 ) -> AutoEntropy:
     """The first n of the `pooled` rows are those of x."""
-    (x, places), (y, _), rows = (
-        *_members(pooled, n),
-        fully_spread(pooled.distinct, is_label, options),
-    )
+    (x, places), (y, _) = _members(pooled, n)
+    rows = fully_spread(pooled.distinct, is_label, options)
     density = fit_density(options, rows[y])
     local, (_, name, variance, bias) = surprisals(density, rows, y, x), density.entropy
     return AutoEntropy(local[places], name, max(variance, 0), bias)
@@ -51,10 +49,8 @@ def default_divergence(
     n, both = len(x), np.concatenate([x, y])
     levels = np.array([len(tally(column).values) for column in both.T])
     is_discrete = is_label | (levels < min(FEW_VALUES, len(both) / 2))
-    if any(
-        _has_impossible_value(both[:, j], n, is_discrete[j])
-        for j in np.flatnonzero(levels < len(both))
-    ):
+    tied = np.flatnonzero(levels < len(both))
+    if any(_has_impossible_value(both[:, j], n, is_discrete[j]) for j in tied):
         return AutoEntropy(np.full(n, np.inf), "counts", 0.0)
     if is_discrete.all() and (local := _counted(both, n)) is not None:
         return AutoEntropy(local, "counts", 0.0)
@@ -76,9 +72,8 @@ def widen_masses(column: Floats, options: Options, j: int) -> None:
             break
         width = 3 * counts[at] / len(column) * deviations(column[:, None].copy(), OPEN)[0]
         width = max(width, 1e-3 * abs(values[at]))  # room for the noise in float64
-        column += width * np.where(
-            column == values[at], rng.random(len(column)), column > values[at]
-        )
+        shares = np.where(column == values[at], rng.random(len(column)), column > values[at])
+        column += width * shares
 
 
 def _of_columns(
@@ -87,7 +82,8 @@ def _of_columns(
     period, labels = options.period[kept] if len(options.period) else OPEN, is_label[kept].tolist()
     own = options._replace(low=options.low[kept], high=options.high[kept], period=period)
     pooled = pool_samples(both[:n, kept], both[n:, kept], labels, own._replace(low=OPEN, high=OPEN))
-    (x, places), (y, _), rows = *_members(pooled, n), fully_spread(pooled.distinct, labels, own)
+    (x, places), (y, _) = _members(pooled, n)
+    rows = fully_spread(pooled.distinct, labels, own)
     try:
         found = auto_divergence(partial(fit_density, own), rows, x, y, options.seed)
     except DependentColumns:

@@ -53,12 +53,7 @@ class Data(NamedTuple):
         """The variables of both, for the same rows."""
         period = self.period
         if len(self.period) or len(other.period):
-            period = np.concatenate(
-                [
-                    d.period if len(d.period) else np.full(len(d.is_label), np.inf)
-                    for d in (self, other)
-                ]
-            )
+            period = np.concatenate([_every_period(self), _every_period(other)])
         return Data(
             self.tables + other.tables, self.is_label + other.is_label, period, self.weights
         )
@@ -84,9 +79,8 @@ class Data(NamedTuple):
             table, column = self.locate(fault.column)
             if rows is not None:
                 left_out = "missing values" if self.weights is None else "unused rows"
-                table = Table(
-                    table.values[rows], f"{table.argument} (without its {left_out})", table.names
-                )
+                argument = f"{table.argument} (without its {left_out})"
+                table = Table(table.values[rows], argument, table.names)
             raise_fault(fault._replace(column=column), table)
 
 
@@ -133,10 +127,12 @@ def read_two_samples(x: Any, y: Any, period: Any, weights: Any) -> list[Data]:
     # Which columns hold labels is put in the order of x just as the values are.
     if second._replace(values=np.array([own])).aligned_with(first).values[0].tolist() != is_label:
         raise TypeError("x and y must have labels in the same columns, and numbers in the others")
-    return [
-        *samples,
-        Data([second.aligned_with(first)], is_label, periods, read_weights(of_y, second)),
-    ]
+    reference = Data([second.aligned_with(first)], is_label, periods, read_weights(of_y, second))
+    return [*samples, reference]
+
+
+def _every_period(data: Data) -> Floats:
+    return data.period if len(data.period) else np.full(len(data.is_label), np.inf)
 
 
 def _periods(period: Any, is_label: list[bool]) -> Floats:

@@ -11,10 +11,8 @@ from fastknn.jit.compiling import Floats
 
 # From this size on, a copy costs more than compiling the few kernels that read the sample again.
 _TOO_LARGE_TO_COPY = 2**24
-_NOT_NUMBERS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "V": "records"} | {
-    "M": "dates",
-    "m": "durations",
-}
+_NOT_NUMBERS = {"c": "complex numbers", "V": "records", "M": "dates", "m": "durations"}
+_NOT_NUMBERS |= dict.fromkeys("UST", "text")
 
 
 class Table(NamedTuple):
@@ -26,9 +24,9 @@ class Table(NamedTuple):
         """How to call a column in a message."""
         if self.names is not None:
             return f"column {self.names[column]!r} of {self.argument}"
-        return (
-            self.argument if self.values.shape[-1] == 1 else f"column {column} of {self.argument}"
-        )
+        if self.values.shape[-1] == 1:
+            return self.argument
+        return f"column {column} of {self.argument}"
 
     def frame(self, at: tuple[int, ...]) -> "Table":
         """One sample of a batch."""

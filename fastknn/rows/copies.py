@@ -54,11 +54,8 @@ def _among(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
         return no_copies()
     # Each distinct row, as the places of its values among those of their columns.
     places, is_own = np.empty((distinct, d)), np.zeros(distinct, np.bool_)
-    levels, is_ordered, is_whole = (
-        np.zeros(d, np.int64),
-        np.zeros(d, np.bool_),
-        np.zeros(d, np.bool_),
-    )
+    levels = np.zeros(d, np.int64)
+    is_ordered, is_whole = np.zeros(d, np.bool_), np.zeros(d, np.bool_)
     for column in range(d):
         values, counts = tallies[column]
         places_in(values, x[:, column], equal.firsts, places, column)

@@ -39,11 +39,9 @@ def plan_draws(histogram: Floats, lightest: float, heaviest: float, most: int) -
     total, cap = histogram[:, 1].sum(), 1.0
     rows = above = logs = 0.0
     for at in range(_BINS - 1):
-        rows, above, logs = (
-            rows + histogram[at, 0],
-            above + histogram[at, 1],
-            logs + histogram[at, 2],
-        )
+        rows += histogram[at, 0]
+        above += histogram[at, 1]
+        logs += histogram[at, 2]
         lower = max(2 ** (-(at + 1) / _BINS_PER_OCTAVE), lightest / heaviest)
         capped = rows * lower + total - above
         divergence = (logs - above * np.log(lower)) / total + np.log(capped / total)

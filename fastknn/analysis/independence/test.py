@@ -9,12 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.analysis.independence.null import Statistic, pvalue_of, resample, split
-from fastknn.analysis.independence.plan import (
-    Variables,
-    only,
-    read_both,
-    trimmed_note,
-)
+from fastknn.analysis.independence.plan import Variables, only, read_both, trimmed_note
 from fastknn.analysis.independence.row_order import (
     cycle_length,
     one_row_per_group,

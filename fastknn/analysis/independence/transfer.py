@@ -129,11 +129,8 @@ def transfer_test(
             each, kind, scheme, notes, doubts = _in_time(embedded, part)
             doubts += [_FEW_TRIALS] * (trials is not None)
         n = each[0].size
-        tasks, scores, inflation = (
-            split(available(scheme, n_resamples), n),
-            [],
-            each[0].redundancy(),
-        )
+        tasks = split(available(scheme, n_resamples), n)
+        scores, inflation = [], each[0].redundancy()
         with Progress(len(tasks) * len(lags), "transfer test", progress) as bar:
             runner = Runner(bar, executor, workers)
             for variables in each:

@@ -40,9 +40,8 @@ class Candidate(NamedTuple):
     def terms(self) -> list[tuple[int, Floats]]:
         """What a fit on it may use, each with its degree."""
         if self.readings is None:
-            return list(
-                zip(self.binned.degrees.tolist(), self.binned.features(_MOST_BINS), strict=True)
-            )
+            features = self.binned.features(_MOST_BINS)
+            return list(zip(self.binned.degrees.tolist(), features, strict=True))
         curves = chebvander(np.tanh(0.8 * self.readings[1]), _DEGREE).T[3:]
         terms = [(degree, reading**degree) for degree in (1, 2) for reading in self.readings]
         gaps = [(1, self.missing.astype(np.float64))] if self.missing.any() else []

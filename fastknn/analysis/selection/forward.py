@@ -112,11 +112,8 @@ def select_features(
         raise ValueError("target must be values or the name of a column, not None")
     columns.check_length(options.k)
     most = len(columns.names)
-    most = (
-        most
-        if max_features is None
-        else min(most, arguments.whole_number(max_features, "max_features"))
-    )
+    if max_features is not None:
+        most = min(most, arguments.whole_number(max_features, "max_features"))
     goal = columns.target._replace(weights=columns.weights)
 
     with threads(workers):

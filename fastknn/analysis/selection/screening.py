@@ -66,9 +66,8 @@ def fit_model(targets: Sequence[Candidate], selected: Sequence[Candidate], seed:
     varies = responses.any(axis=1)
     responses, degrees = responses[varies], degrees[order][varies]
     bins = np.array([target.binned.bins for target in targets], np.float64)
-    return Model(
-        basis, responses, degrees, bins if is_series(responses[degrees <= 2]) else None, seed
-    )
+    is_serial = is_series(responses[degrees <= 2])
+    return Model(basis, responses, degrees, bins if is_serial else None, seed)
 
 
 def score_column(model: Model, j: int, candidate: Candidate) -> Evidence:

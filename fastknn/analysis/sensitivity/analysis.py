@@ -157,12 +157,9 @@ def _each_output(data: Data) -> dict[Any, Data]:
     for j, name in enumerate(names):
         output = outputs._replace(values=outputs.values[:, [j]], names=(name,))
         kept = [*range(m), m + j]
-        period = (
-            arguments.check_period(data.period[kept], m + 1) if len(data.period) else data.period
-        )
-        parts[name] = Data(
-            [inputs, output], [data.is_label[at] for at in kept], period, data.weights
-        )
+        period = arguments.check_period(data.period[kept] if len(data.period) else None, m + 1)
+        is_label = [data.is_label[at] for at in kept]
+        parts[name] = Data([inputs, output], is_label, period, data.weights)
     return parts
 
 

@@ -140,9 +140,8 @@ def _combined(means: Sequence[Mean], factors: Sequence[float]) -> Mean:
     """A linear combination of means over the same rows."""
     terms = list(zip(factors, means, strict=True))
     value = sum(factor * mean.value for factor, mean in terms)
-    return Mean(
-        value, means[0].local, np.sum([factor * mean.shares() for factor, mean in terms], 0)
-    )
+    errors = np.sum([factor * mean.shares() for factor, mean in terms], 0)
+    return Mean(value, means[0].local, errors)
 
 
 def _information(inputs: Variable, outputs: _Outputs) -> Information:

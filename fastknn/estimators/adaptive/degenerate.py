@@ -53,9 +53,8 @@ def _refuse_linear(pilot: Sample) -> None:
     with np.errstate(over="ignore"):
         single = (pilot.columns.astype(np.float32) == pilot.columns).mean(axis=1) > 0.9
     precision = np.where(single, 2 * np.finfo(np.float32).eps, 64 * np.finfo(np.float64).eps)
-    sizes = (np.abs(pilot.columns) + np.abs(pilot.scaling.centre[:, None])) / pilot.scaling.scale[
-        :, None
-    ]
+    centre, scale = pilot.scaling.centre[:, None], pilot.scaling.scale[:, None]
+    sizes = (np.abs(pilot.columns) + np.abs(centre)) / scale
     rounding = product((np.abs(weights) * precision)[None], sizes)[0]
     sums = product(weights[None], pilot.standard)[0]
     exact = np.abs(sums - np.median(sums)) <= rounding + np.median(rounding)

@@ -28,10 +28,8 @@ def auto_divergence(
     own, other = fit(rows[x]), fit(rows[y])
     local = surprisals(other, rows, y, x) - own.entropy.local
     name, bias = other.entropy.name, own.entropy.bias + other.entropy.bias
-    variance, size = (
-        max(own.entropy.variance, 0) + max(other.entropy.variance, 0),
-        min(len(x), len(y)),
-    )
+    variance = max(own.entropy.variance, 0) + max(other.entropy.variance, 0)
+    size = min(len(x), len(y))
     error = bias + 3 * rows.shape[1] / size  # even a column's own fit has a few parameters
     if error < _EASY or local.mean() > _CLEAR * error or size < _FEWEST_ROWS:
         return AutoEntropy(local, name, variance, bias)
@@ -46,9 +44,8 @@ def auto_divergence(
     least, score = _held_out_separation(fit, rows, some_x, some_y, size // 2)
     trust = min(max((score - _CHANCE) / (_CERTAIN - _CHANCE), 0), 1)
     value = least + trust * max(local.mean() - least, 0)
-    return AutoEntropy(
-        local + (value - local.mean()), name, variance, min(bias / 2, abs(value) + _EASY)
-    )
+    bias = min(bias / 2, abs(value) + _EASY)
+    return AutoEntropy(local + (value - local.mean()), name, variance, bias)
 
 
 def surprisals(density: AutoDensity, rows: Floats, fitted: Integers, asked: Integers) -> Floats:

@@ -120,10 +120,8 @@ def marginals(sample: Sample) -> Fit:
         rows = NewRows.among(sample, columns)
         return Surprisal(rows.independent, rows.noise, rows.scores())
 
-    variance = -sample.surplus
-    return Fit(
-        "marginals", sample.independent, at, marginals, variance, 0.0, sample.ranks, None, sample
-    )
+    local, variance = sample.independent, -sample.surplus
+    return Fit("marginals", local, at, marginals, variance, ranks=sample.ranks, unmapped=sample)
 
 
 def fit_with(fitted: Map, sample: Sample) -> Fit:
@@ -147,9 +145,8 @@ def _at(fitted: Map, sample: Sample, columns: Floats) -> Surprisal:
     columns, log_jacobian, kept = fitted.apply(rows)
     mapped = NewRows.among(Sample.of(fitted.apply(sample).columns, derived=True), columns)
     # A fit is about as much too high on new rows as it is too low on its own.
-    values = (
-        _surprisal(fitted, rows, mapped, kept) - log_jacobian - fitted.complexity(sample).overfit
-    )
+    overfit = fitted.complexity(sample).overfit
+    values = _surprisal(fitted, rows, mapped, kept) - log_jacobian - overfit
     return Surprisal(values, rows.noise, _in_order(kept, rows.scores(), mapped.scores()))
 
 

@@ -50,9 +50,8 @@ def neighbors(fit: Fit, k: int, pooled: bool = False) -> Fit:
             # Ranks within the block fill its cube evenly, whatever rows it has.
             within = ranks.take(rows, axis=1).argsort().argsort().astype(ranks.dtype)
             local[rows] = total_correlation(within, columns, k, True)
-    return fit.less(
-        "neighbors", local, penalty, partial(_at, ranks, [columns], k, total(local) / n)
-    )
+    at = partial(_at, ranks, [columns], k, total(local) / n)
+    return fit.less("neighbors", local, penalty, at)
 
 
 def tree(fit: Fit, k: int) -> Fit:
@@ -106,10 +105,8 @@ def forecast(fit: Fit, rows: Integers) -> float:
     d, n = fit.ranks.shape
     grid = build_grid(_points(fit.ranks.take(rows, axis=1), np.arange(d)))
     distances = ranked_distances(grid, 4, max_norm(), 2)
-    nearest, fourth = (
-        _local_entropies(grid, 1, distances, 0, n),
-        _local_entropies(grid, 4, distances, 1, n),
-    )
+    nearest = _local_entropies(grid, 1, distances, 0, n)
+    fourth = _local_entropies(grid, 4, distances, 1, n)
     fine, coarse = -nearest.mean(), -fourth.mean()
     noise = max(NOISE, 1.2 * fourth.std()) / grid.size**0.5
     # The nearest neighbour is twice as noisy. What it adds to the fourth, more rows will add again.

@@ -47,11 +47,9 @@ class Sample:
 
     def derive(self, columns: Floats, reference: "Sample") -> "Sample":
         """Further columns of these rows. A sample is its own reference."""
-        return (
-            reference
-            if np.array_equal(columns, reference.columns)
-            else Sample.of(columns, derived=True)
-        )
+        if np.array_equal(columns, reference.columns):
+            return reference
+        return Sample.of(columns, derived=True)
 
     def scores(self) -> Floats:
         return normal_scores(self.ranks)
@@ -119,9 +117,8 @@ class Sample:
     @cached_property
     def trial_rows(self) -> Integers:
         """Enough to tell whether a search of all the rows is worth its time."""
-        return np.flatnonzero(
-            self.row_hash > 1 - max(min(1 / 8, 20_000 / self.n), self._enough(4000) / self.n)
-        )
+        share = max(min(1 / 8, 20_000 / self.n), self._enough(4000) / self.n)
+        return np.flatnonzero(self.row_hash > 1 - share)
 
     def _enough(self, rows: int) -> float:
         """The errors of a part count only by its share, so it can do with fewer rows."""

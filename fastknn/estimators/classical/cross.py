@@ -20,10 +20,8 @@ from fastknn.search.index import choose_metric, neighbors_among
 def cross_entropies(x: Floats, y: Floats, options: Options) -> Floats:
     if options.rescale:
         scales = deviations(np.concatenate([x, y]), options.period)
-        return (
-            cross_entropies(x / scales, y / scales, _in_units(options, scales))
-            + np.log(scales).sum()
-        )
+        scaled = cross_entropies(x / scales, y / scales, _in_units(options, scales))
+        return scaled + np.log(scales).sum()
     (m, d), k, p, period = y.shape, options.k, options.p, options.period
     # A row that stands in both samples is one draw, and so no neighbour of itself.
     groups = group_rows(np.concatenate([x, y])).groups

@@ -27,9 +27,8 @@ class Levels(NamedTuple):
 
     def indicators(self, most: int, rows: Integers | slice = slice(None)) -> Floats:
         """One-hot rows for the most common levels; of two levels, for one."""
-        common = np.argsort(-np.bincount(self.codes), kind="stable")[
-            : 1 if self.size == 2 else most
-        ]
+        count = 1 if self.size == 2 else most
+        common = np.argsort(-np.bincount(self.codes), kind="stable")[:count]
         return (self.codes[rows] == common[:, None]).astype(np.float64)
 
     def axis(self, stream: int) -> Columns:

@@ -8,10 +8,7 @@ import math
 
 from fastknn.estimators.adaptive.information.dependence import dependence
 from fastknn.estimators.adaptive.information.fitted import LARGE_BIAS, Search
-from fastknn.estimators.adaptive.information.learned import (
-    ROWS_PER_COLUMN,
-    learned_information,
-)
+from fastknn.estimators.adaptive.information.learned import ROWS_PER_COLUMN, learned_information
 from fastknn.estimators.adaptive.information.narrow import narrow_information
 from fastknn.estimators.adaptive.information.reading import (
     Variable,
@@ -66,12 +63,8 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     # A label cannot share more than its entropy.
     entropies = [mean_of(counted_entropy(label)[0]) for label in map(as_label, (x, y)) if label]
     room = min(entropies, default=math.inf) - value
-    if (
-        room > _SMALL_BIAS
-        and part.width >= _NARROW
-        and n >= ROWS_PER_COLUMN * part.width
-        and not theiler
-    ):
+    can_learn = part.width >= _NARROW and n >= ROWS_PER_COLUMN * part.width and not theiler
+    if room > _SMALL_BIAS and can_learn:
         best = _learned(part, whole, search, best, is_hidden)
     # What may have stayed below the noise: of the selection, and of a search after a curved fit.
     unnoticed = reduction.threshold * (part is not whole)
@@ -100,10 +93,8 @@ def _learned(
     if is_hidden and not part.z and len(one) == 1:
         each = total([_estimate(Variables(one, [column], []), search) for column in many])
         lead = mean_of(each.local) - mean_of(best.local)
-        shared = (
-            dependence([column.axis for column in many], search.k) if lead > LARGE_BIAS else None
-        )
-        if shared and mean_of(shared.local) < _SMALL_BIAS:
+        axes = [column.axis for column in many]
+        if lead > LARGE_BIAS and mean_of(dependence(axes, search.k).local) < _SMALL_BIAS:
             return Information(each.local, True, each.bias + lead)
     return best
 

@@ -3,12 +3,7 @@
 import math
 
 from fastknn.estimators.adaptive.information.fitted import LARGE_BIAS, Search, fitted_information
-from fastknn.estimators.adaptive.information.reading import (
-    FEW_LEVELS,
-    Block,
-    Variable,
-    read_blocks,
-)
+from fastknn.estimators.adaptive.information.reading import FEW_LEVELS, Block, Variable, read_blocks
 from fastknn.estimators.classical.counts import best_part, count_information
 from fastknn.estimators.classical.ksg import first_ksg
 from fastknn.estimators.classical.result import Information

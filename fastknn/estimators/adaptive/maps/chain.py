@@ -47,10 +47,8 @@ class Chain(Map):
     name = "chain"
 
     def apply(self, rows: Rows) -> Mapped:
-        (values, entropies), shape = (
-            self.versions.of(rows),
-            (len(self.chosen), rows.columns.shape[1]),
-        )
+        values, entropies = self.versions.of(rows)
+        shape = len(self.chosen), rows.columns.shape[1]
         residuals, log_scales = np.empty(shape), np.empty(shape)
         for start in range(0, shape[1], _AT_ONCE):
             some = np.s_[..., start : start + _AT_ONCE]
@@ -75,10 +73,8 @@ class Chain(Map):
 
     def extend(self, sample: Sample) -> Fit | None:
         """Fit again on more rows, if that is quick or the curves need more knots."""
-        most, is_quick = (
-            min(sample.n, _MOST_FITTED / sample.d),
-            sample.n <= _QUICK_TO_FIT * sample.share,
-        )
+        most = min(sample.n, _MOST_FITTED / sample.d)
+        is_quick = sample.n <= _QUICK_TO_FIT * sample.share
         if 2 * self.rows >= most or not (is_quick or self.models.lack_knots(self.chosen)):
             return fit_with(self, sample)
         larger = sample if most == sample.n else sample.subsample(most)

@@ -6,15 +6,7 @@ from fastknn.estimators.adaptive.maps.ward import ward
 from fastknn.estimators.adaptive.sample import Sample
 from fastknn.jit.compiling import Floats, kernel
 from fastknn.jit.scalars import exp, log, unsigned
-from fastknn.numerics.algebra import (
-    affine,
-    dot,
-    eliminate,
-    moments,
-    scaled,
-    squared_lengths,
-    total,
-)
+from fastknn.numerics.algebra import affine, dot, eliminate, moments, scaled, squared_lengths, total
 from fastknn.numerics.scores import NORMAL_ENTROPY
 
 FEWEST_ROWS = 6

@@ -145,9 +145,8 @@ def curve_parameters(counts: Integers) -> int:
     """Beyond those of the line, which has each curve's level and slope."""
     parameters = 0
     for predictor in range(counts.shape[1]):
-        parameters += max(counts[_LOCATION, predictor] - 2, 0) + max(
-            counts[_SCALE, predictor] - 1, 0
-        )
+        parameters += max(counts[_LOCATION, predictor] - 2, 0)
+        parameters += max(counts[_SCALE, predictor] - 1, 0)
     return parameters
 
 

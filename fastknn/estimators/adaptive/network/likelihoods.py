@@ -16,9 +16,8 @@ ZERO, HALF, ONE = single(0), single(0.5), single(1)
 # Rows of a `summary`. The log density is PEAK + log(DENSITY), so that far tails do not underflow.
 PEAK, DENSITY, CDF, _NORM = range(4)
 SUMMARY_ROWS = 4
-BATCH = (
-    160  # rows; whole unrolled vectors, but no power of two, whose strides would collide in cache
-)
+# Rows: whole unrolled vectors, but no power of two, whose strides would collide in cache.
+BATCH = 160
 
 
 def in_place(function: Function) -> Function:
@@ -78,11 +77,8 @@ def logistic_mixture(
             cdf[i] += share[i] * (HALF + HALF * tanh[i])
     for unit in range(first + 1, first + 1 + 3 * count, 3):
         z, tanh, part = values[unit], values[unit + 1], values[unit + 2]
-        by_location, by_precision, by_logit = (
-            gradients[unit],
-            gradients[unit + 1],
-            gradients[unit + 2],
-        )
+        by_location, by_precision = gradients[unit], gradients[unit + 1]
+        by_logit = gradients[unit + 2]
         for i in rows:
             part[i] /= density[i]
             by_logit[i] -= part[i]

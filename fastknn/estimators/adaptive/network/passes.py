@@ -43,9 +43,7 @@ class Wiring(NamedTuple):
     components: int  # of each mixture, or the number of classes
     is_categorical: bool
     projection: tuple[int, int, int]  # the number of conditions, and the units that combine them
-    blocks: (
-        Integers  # (blocks, 2): the corner of each HEIGHT × WIDTH weights that hold learned ones
-    )
+    blocks: Integers  # (blocks, 2): the corner of each HEIGHT × WIDTH block with learned weights
     rates: Singles  # block by block, each weight's learning rate; 0 if it is fixed or masked
     decays: Singles  # and its weight decay
     block_width: int = WIDTH  # LLVM would unroll a loop of constant length, and not vectorise it

@@ -21,9 +21,8 @@ from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.matrices import HEIGHT, WIDTH
 from fastknn.numerics.algebra import eliminate
 
-_OUTPUT_RATE = (
-    0.25  # relative to the others': outputs read many units, and the likelihood is stiff in them
-)
+# A relative learning rate: outputs read many units, and the likelihood is stiff in them.
+_OUTPUT_RATE = 0.25
 _COMPONENTS = 6
 _DIRECTIONS = 8  # of the conditions, unless there are more targets
 
