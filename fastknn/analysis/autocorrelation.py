@@ -8,7 +8,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from fastknn.jit.compiling import Floats
 from fastknn.rows.series import serial_lag
 
-_ALARM = 2.3  # standard errors; a false one costs little power, and no validity
+_CRITICAL_Z = 2.3  # standard errors; a false one costs little power, and no validity
 
 
 def is_series(features: Floats) -> bool:
@@ -16,7 +16,7 @@ def is_series(features: Floats) -> bool:
     d, n = features.shape
     unit = _unit_length(features)
     strongest = np.abs((unit[:, 1:] * unit[:, :-1]).sum(axis=1)).max(initial=0)
-    if strongest**2 * n > _ALARM**2 + 2 * math.log(max(d, 1)):
+    if strongest**2 * n > _CRITICAL_Z**2 + 2 * math.log(max(d, 1)):
         return True
     return d > 0 and serial_lag(np.ascontiguousarray(unit.T)) > 0
 

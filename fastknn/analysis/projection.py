@@ -21,7 +21,7 @@ def residual(features: Floats, basis: Floats) -> Floats:
     return features - product(moments(features, basis, False), basis)
 
 
-def beyond(features: Floats, basis: Floats) -> Floats:
+def gram_schmidt(features: Floats, basis: Floats) -> Floats:
     """Gram–Schmidt: what each feature adds to the basis and the earlier ones, or else zeros."""
     left = residual(features, basis)
     for at, feature in enumerate(left):

@@ -85,4 +85,6 @@ def _estimate(options: Options, data: Data) -> Result:
         return shared._replace(local=own.mean.local - shared.local, bias=own.bias + shared.bias)
 
     unbounded = options._replace(low=OPEN, high=OPEN)  # they have a value for the columns of x only
-    return estimate_information(formula, unbounded, data, _UPPER_BOUND)._replace(errs="high")
+    return estimate_information(formula, unbounded, data, _UPPER_BOUND)._replace(
+        bias_direction="high"
+    )

@@ -142,7 +142,7 @@ def _against_law(options: Options, relative: bool, law: Any, x: Data) -> Result:
         return found._replace(values=local, mean=None, warning=warning)
 
     sample, parts = read_sample(x, options if relative else _with_atoms(options), estimator)
-    return Result.of(sample, parts)._replace(errs="low")
+    return Result.of(sample, parts)._replace(bias_direction="low")
 
 
 def _log_density(law: Any, rows: Floats) -> Floats:
@@ -170,7 +170,9 @@ def _against_sample(options: Options, relative: bool, x: Data, y: Data) -> Resul
         parts.append(found[0]._replace(values=np.mean([one.values for one in found], axis=0)))
     # The rows of y add noise too, which local values show only while they outnumber those of x.
     inflation = (1 + len(queries[0].x) / len(references[0].x)) ** 0.5
-    return Result.of(first, parts, inflation)._replace(other=second, errs="high or too low")
+    return Result.of(first, parts, inflation)._replace(
+        other=second, bias_direction="high or too low"
+    )
 
 
 def _compare(data: Data, x: Draws, y: Draws, options: Options, relative: bool) -> Local:

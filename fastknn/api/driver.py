@@ -47,7 +47,7 @@ class Result(NamedTuple):
     mean: Mean
     inflation: float = 1.0  # of the standard error, for noise that local values do not show
     other: Sample | None = None  # the second of two samples
-    errs: str = "high"  # where the rows resolve too little
+    bias_direction: str = "high"  # where the rows resolve too little
     origin: tuple[Integers, int] | None = None  # the input rows that these are, and of how many
 
     @staticmethod
@@ -72,7 +72,7 @@ class Result(NamedTuple):
         if self.bias > _LARGE_BIAS:
             doubts.append(
                 "the sample has finer structure than this many rows can resolve: the estimate is "
-                f"probably too {self.errs}, by roughly {self.bias:.1f} nats (see Estimate.bias)"
+                f"probably too {self.bias_direction}, by roughly {self.bias:.1f} nats (see Estimate.bias)"
             )
         return doubts
 

@@ -49,10 +49,12 @@ def estimate_information(
         if not part.variables:
             return Local(np.empty(0))
         found = formula(part)
-        warning = _thin_labels(data, draws.tied) or bound if found.lower_bound else ""
+        warning = _sparse_label_warning(data, draws.tied) or bound if found.lower_bound else ""
         return Local(found.local, bias=found.bias, warning=warning)
 
-    return Result.of(*_read(data, options, estimator), SHARED_NEIGHBORS)._replace(errs="low")
+    return Result.of(*_read(data, options, estimator), SHARED_NEIGHBORS)._replace(
+        bias_direction="low"
+    )
 
 
 def read_subsample(data: Data, draws: Draws, options: Options) -> Subsample:
@@ -74,7 +76,7 @@ def _read(
     return read_sample(data, options, estimator, peak_copies=peak)
 
 
-def _thin_labels(data: Data, tied: Floats) -> str:
+def _sparse_label_warning(data: Data, tied: Floats) -> str:
     """What to say if a column of labels has too few rows per level."""
     for j in np.flatnonzero(data.is_label).tolist():
         counts = tally(tied[:, j]).counts

@@ -99,7 +99,7 @@ def entropy_options(
 ) -> Options:
     """For a measure of one density in d columns. A named method keeps their scales by default."""
     shared = rescale, base, ties, nan_policy, thin, arguments.seed_of(rng)
-    return _remembered(ENTROPY_METHODS, d, k, method, p, 0, bounds, period, *shared)
+    return _cached(ENTROPY_METHODS, d, k, method, p, 0, bounds, period, *shared)
 
 
 def density_options(
@@ -128,10 +128,10 @@ def information_options(
 ) -> Options:
     """For a measure of dependence. Its variables vary, so they carry their own periods."""
     shared = rescale is None or rescale, base, ties, nan_policy, thin, arguments.seed_of(rng)
-    return _remembered(METHODS, 0, k, method, np.inf, theiler, None, None, *shared)
+    return _cached(METHODS, 0, k, method, np.inf, theiler, None, None, *shared)
 
 
-def _remembered(*given: Any) -> Options:
+def _cached(*given: Any) -> Options:
     try:
         return _checked(*given)
     except TypeError:  # a list or an array cannot be a key; any other cause is met again below

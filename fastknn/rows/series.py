@@ -20,7 +20,7 @@ _FEWEST_ROWS = 25  # in a strand
 _MOST_ROWS = 4096  # that any one test reads; also the most chains that may be interleaved
 _MOST_CUTS = 64
 _WORDS = 8  # of 64 rows, on which an autocorrelation is measured
-_ALARM, _CONFIRMED = 3.5, 2.7  # standard errors: for a first test, and for one that follows it
+_CRITICAL_Z, _CONFIRMED = 3.5, 2.7  # standard errors: for a first test, and for one that follows it
 _NEIGHBORS = 4
 _QUERIES = 1024
 _HARMLESS_EXCESS = 0.03  # neighbours per row that are near in time only
@@ -79,7 +79,7 @@ def serial_lag(x: Floats) -> int:
             score = max(_both_set(words, lag, pairs) - ones / pairs * later_ones, 0.0) * scale
             totals[lag] += score**2
             strongest = max(strongest, score**2 - (lag > 1) * many_lags)
-    if strongest < _ALARM**2 + 2 * np.log(d):
+    if strongest < _CRITICAL_Z**2 + 2 * np.log(d):
         return 0
     lag, highest = 1, totals.max()
     while totals[lag] < highest / 3:
@@ -136,7 +136,7 @@ def _is_sorted(x: Floats, lag: int) -> bool:
             edges[top] += cut
         else:
             most, mean = _closeness(part, lag)
-            if len(part) >= _FEWEST_ROWS + lag and most * np.sqrt(len(part) - lag) > _ALARM:
+            if len(part) >= _FEWEST_ROWS + lag and most * np.sqrt(len(part) - lag) > _CRITICAL_Z:
                 return False
             rows, closeness = rows + len(part), closeness + len(part) * mean
         top += 1 if cut else -1
@@ -305,7 +305,7 @@ def _strands_differ(ranks: Floats, step: int) -> bool:
         for column in range(ranks.shape[1]):
             sums[i % step, column] += ranks[i, column]
     for column in range(ranks.shape[1]):
-        if 12 * sums[:, column].var() / size > 2 + _ALARM**2 / step:
+        if 12 * sums[:, column].var() / size > 2 + _CRITICAL_Z**2 / step:
             return True
     return False
 
@@ -330,7 +330,7 @@ def _has_unit_root(ranks: Floats, drifts: Floats) -> bool:
     for column in range(ranks.shape[1]):
         moves = False
         for counts in drifts:
-            moves |= counts[column, 0] > 1.4 * counts[column, 1] + _ALARM**2
+            moves |= counts[column, 0] > 1.4 * counts[column, 1] + _CRITICAL_Z**2
         squares = 0.0
         for i in range(2 * steps, n):  # a fixed distance might be the length of a cycle
             squares += (ranks[i, column] - ranks[i - steps // 2 - i % (steps + 1), column]) ** 2

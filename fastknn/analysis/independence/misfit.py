@@ -27,7 +27,7 @@ UNFITTED = (
     "independence_test with the default method fits more"
 )
 _NEIGHBORS = 4
-_ALARM = 2.5  # standard errors, on both sides
+_CRITICAL_Z = 2.5  # standard errors, on both sides
 _LEAST_ROWS, _MOST_LEVELS = 50, 64
 _EFFORT = 8000  # over the number of rows, up to 4: on few rows a longer fit is cheap, and closer
 # Two fits agree on much of their error, which is up to this many times their disagreement.
@@ -47,12 +47,12 @@ def find_misfit(left: Sequence[dict[int, Columns]], given: Block) -> Misfit | No
     axes = given.axes([column.score_axis for column in given.continuous])
     points = np.stack([axis.values for axis in axes], axis=1)
     neighbors = neighbors_of(points, _NEIGHBORS, max_norm())[1]
-    limit = _ALARM * math.sqrt(2 / neighbors.size)
+    limit = _CRITICAL_Z * math.sqrt(2 / neighbors.size)
     columns = [
         (side, at)
         for side, axes_left in enumerate(left)
         for at, axis in axes_left.items()
-        if _likeness(axis.values, neighbors) > limit
+        if _neighbor_correlation(axis.values, neighbors) > limit
     ]
     return Misfit(neighbors, columns) if len({side for side, _ in columns}) == 2 else None
 
@@ -72,9 +72,9 @@ def refitted(
     scores, twin = (_scores(each.transform(targets, conditions)[0][0]).values for each in networks)
     # Three signs of the share of a residual that is the error of its fit.
     disagreement = _SHARED_ERROR * (1 - float(np.mean(scores * twin)))
-    if _likeness(axis.values, neighbors) < _likeness(scores, neighbors):
+    if _neighbor_correlation(axis.values, neighbors) < _neighbor_correlation(scores, neighbors):
         scores, disagreement = axis.values, 0.0
-    error = max(disagreement, _likeness(scores, neighbors), networks[0].overfit / 2)
+    error = max(disagreement, _neighbor_correlation(scores, neighbors), networks[0].overfit / 2)
     variance = max(min(error, 1) * n**0.25 / _UNSEEN - 1, 0.0)
     noise = math.sqrt(variance) * np.random.default_rng(seed).standard_normal(n)
     return _scores(scores + noise), variance
@@ -84,6 +84,6 @@ def _scores(values: Floats) -> Columns:
     return normal_scores(*sort_with_order(values))[0]
 
 
-def _likeness(scores: Floats, neighbors: Integers) -> float:
+def _neighbor_correlation(scores: Floats, neighbors: Integers) -> float:
     """The correlation of neighbours."""
     return float(np.mean(scores[neighbors] * scores[:, None]))

@@ -52,21 +52,21 @@ class Variables:
         near = np.array([column.score_axis.values for column in self._given.continuous])
         return shuffles(self._strata, near, self._options.seed)
 
-    def left(self) -> tuple[Floats, Floats]:
+    def residual_features(self) -> tuple[Floats, Floats]:
         """The ranks of what Z leaves of X and of Y, and then their squares."""
         return self._features(self._plain.x), self._features(self._plain.y)
 
     def are_series(self) -> bool:
-        return all(map(is_series, self.left()))
+        return all(map(is_series, self.residual_features()))
 
     def doubts(self) -> list[str]:
         """About rotations."""
         x, y, _ = map(self._features, self._read)
         return [_SHORT] * (self.size < _LEAST_DRAWS * redundancy(x, y))
 
-    def seamless_rows(self) -> Integers | None:
+    def end_matched_rows(self) -> Integers | None:
         """Those to keep for a rotation, unless all will do."""
-        sides = [side[: len(side) // 2] for side in self.left()]
+        sides = [side[: len(side) // 2] for side in self.residual_features()]
         least = max(_LEAST_TRIMMED, 4 * (self._options.k + 2 * self._options.theiler))
         if not self.are_series() or self.size < least:
             return None
@@ -98,7 +98,7 @@ def read_both(data: Data, part: Subsample) -> tuple[Sequence[Variable], Sequence
     return part.variables, read_subsample(data, untied, default).variables
 
 
-def only(data: Data, part: Subsample, rows: Integers) -> Subsample:
+def restrict_rows(data: Data, part: Subsample, rows: Integers) -> Subsample:
     return read_subsample(data, subsample(part.draws, rows), part.options)
 
 

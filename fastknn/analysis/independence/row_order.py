@@ -8,7 +8,7 @@ from fastknn.analysis.autocorrelation import is_series
 from fastknn.estimators.adaptive.information.residuals import stratum_means
 from fastknn.jit.compiling import Floats, Integers
 
-_ALARM = 4.0  # standard errors
+_CRITICAL_Z = 4.0  # standard errors
 _LEAST_CYCLES = 3
 _LEAST_GROUPS = 10
 _LARGEST_GROUP = 1000
@@ -21,7 +21,7 @@ def sorted_columns(values: Floats) -> Integers:
     return np.flatnonzero((steps > 0).any(axis=0) != (steps < 0).any(axis=0))
 
 
-def wanders(column: Floats, key: Floats) -> bool:
+def has_serial_residuals(column: Floats, key: Floats) -> bool:
     """Whether a column is more than a curve of the sorted `key` with independent noise.
 
     Interpolate each row from those 1, 2 and 4 away. With noise the errors are all alike, with a
@@ -42,7 +42,7 @@ def wanders(column: Floats, key: Floats) -> bool:
     first, second, fourth = (float(np.square(error).mean()) for error in errors)
     is_rough = first > 1e-24 and fourth - second < 5 * (second - first)
     growth = errors[1] - errors[0]
-    return is_rough and bool(growth.mean() * math.sqrt(len(at)) > _ALARM * growth.std())
+    return is_rough and bool(growth.mean() * math.sqrt(len(at)) > _CRITICAL_Z * growth.std())
 
 
 def cycle_length(values: Floats) -> int:
@@ -69,7 +69,7 @@ def one_row_per_group(x: Floats, y: Floats) -> Integers | None:
     sizes = range(2, min(n // _LEAST_GROUPS, _LARGEST_GROUP) + 1)
     scores = [min(r[g - 1 :: g].sum() for r in ranks) / math.sqrt((n - 1) // g) for g in sizes]
     is_border = np.maximum(*steps) > _JUMP
-    if scores and max(scores) > _ALARM - 1:  # on both sides, so chance is no explanation
+    if scores and max(scores) > _CRITICAL_Z - 1:  # on both sides, so chance is no explanation
         size = sizes[int(np.argmax(scores))]
         regular = np.arange(1, n) % size == 0
         if not _coincide(*(step[~regular] > _JUMP for step in steps)):
@@ -99,7 +99,7 @@ def _coincide(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether many events of two kinds fall together, and far more than by chance."""
     both, chance = (one & other).sum(), one.sum() * other.mean()
     return bool(
-        both > max(chance + _ALARM * math.sqrt(chance + 1), min(one.sum(), other.sum()) / 3)
+        both > max(chance + _CRITICAL_Z * math.sqrt(chance + 1), min(one.sum(), other.sum()) / 3)
     )
 
 
@@ -109,4 +109,6 @@ def _move_together(x: Floats, y: Floats, inside: np.ndarray) -> bool:
     for side in x, y:
         steps = np.diff(side, axis=0)[inside].T
         features.append(np.array([_standard_ranks(step) for step in (*steps, *np.abs(steps))]))
-    return bool(np.abs(features[0] @ features[1].T).max() > _ALARM * math.sqrt(1.5 * inside.sum()))
+    return bool(
+        np.abs(features[0] @ features[1].T).max() > _CRITICAL_Z * math.sqrt(1.5 * inside.sum())
+    )

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.analysis.independence.null import Statistic, pvalue_of, resample, split
-from fastknn.analysis.independence.plan import Variables, only, read_both, trimmed_note
+from fastknn.analysis.independence.plan import Variables, read_both, restrict_rows, trimmed_note
 from fastknn.analysis.independence.row_order import (
     cycle_length,
+    has_serial_residuals,
     one_row_per_group,
     sorted_columns,
-    wanders,
 )
 from fastknn.analysis.independence.surrogates import (
     SURROGATES,
@@ -183,7 +183,7 @@ def _plan(
     variables, is_auto = _variables(data, part), kind == "auto"
     sides = [part.draws.tied[:, span] for span in data.spans()[:2]]
     if is_auto:  # if the rows of either side are interchangeable, shuffling is exact
-        are_series = variables.are_series() and _outlast_sorting(*sides)
+        are_series = variables.are_series() and _serial_beyond_sorting(*sides)
         kind = "shift" if are_series else "local" if len(data.tables) > 2 else "shuffle"
     if kind != "shift":
         statistic = variables.statistic(refit=True)
@@ -193,12 +193,14 @@ def _plan(
     piece, notes = cyclic_piece(n, max(map(cycle_length, sides))), list[str]()
     rows = one_row_per_group(*sides) if is_auto and not piece else None
     if rows is not None and len(rows) > least:
-        statistic, kind, scheme, notes, doubts = _plan(data, only(data, part, rows), "auto")
+        statistic, kind, scheme, notes, doubts = _plan(
+            data, restrict_rows(data, part, rows), "auto"
+        )
         notes.insert(0, f"the rows come in {len(rows)} groups, so one of each was tested")
         return statistic, kind, scheme, notes, doubts
     doubts = [] if piece else variables.doubts()
-    if not piece and (kept := variables.seamless_rows()) is not None:
-        variables = _variables(data, only(data, part, kept))
+    if not piece and (kept := variables.end_matched_rows()) is not None:
+        variables = _variables(data, restrict_rows(data, part, kept))
         notes.append(trimmed_note(len(kept), n))
     statistic = variables.statistic(variables.redundancy(), refit=True)
     doubts += [statistic.doubt] * bool(statistic.doubt)
@@ -210,9 +212,9 @@ def _variables(data: Data, part: Subsample) -> Variables:
     return Variables(own, read, part.options)
 
 
-def _outlast_sorting(x: Floats, y: Floats) -> bool:
+def _serial_beyond_sorting(x: Floats, y: Floats) -> bool:
     """Sorting a table makes a seeming series of all that depends on its key."""
     for side, other in (x, y), (y, x):
         if len(keys := sorted_columns(side)):
-            return any(wanders(column, side[:, keys[0]]) for column in other.T)
+            return any(has_serial_residuals(column, side[:, keys[0]]) for column in other.T)
     return True

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastknn.analysis.autocorrelation import redundancy
 from fastknn.analysis.independence.null import Statistic, pvalue_of, resample, split
-from fastknn.analysis.independence.plan import Variables, only, read_both, trimmed_note
+from fastknn.analysis.independence.plan import Variables, read_both, restrict_rows, trimmed_note
 from fastknn.analysis.independence.row_order import cycle_length
 from fastknn.analysis.independence.surrogates import (
     Exchanges,
@@ -20,7 +20,7 @@ from fastknn.analysis.independence.surrogates import (
     cyclic_piece,
 )
 from fastknn.analysis.independence.test import IndependenceTest
-from fastknn.analysis.projection import beyond, orthonormal
+from fastknn.analysis.projection import gram_schmidt, orthonormal
 from fastknn.api.embedding import TARGET, read_series, scaled
 from fastknn.api.prepared import Subsample, prepare
 from fastknn.api.running import Runner, check_running
@@ -164,8 +164,8 @@ class _WithCorrelations:
         basis = orthonormal(np.vstack([z, z**2]))
         responses = np.vstack([y, y**2, *(y * column for column in z[:_MOST_MODULATORS])])
         self._statistic, self._widths = statistic, (len(x), len(y), len(responses))
-        self._moving = beyond(np.vstack([x, x**2]), np.ones((1, statistic.size)))
-        self._fixed = np.vstack([beyond(responses, basis), basis])
+        self._moving = gram_schmidt(np.vstack([x, x**2]), np.ones((1, statistic.size)))
+        self._fixed = np.vstack([gram_schmidt(responses, basis), basis])
 
     def __call__(self, rows: Integers) -> Floats:
         (count, n), (x_end, y_end, end) = rows.shape, self._widths
@@ -199,7 +199,7 @@ def _in_time(
 ) -> tuple[list[Variables], str, Surrogates, list[str], list[str]]:
     """For one recording: each lag's variables, the kind of surrogates, those, notes, warnings."""
     each, seed = _each_lag(embedded, part), part.options.seed
-    left, n = each[0].left(), each[0].size
+    left, n = each[0].residual_features(), each[0].size
     inflation = redundancy(*left)
     if not each[0].are_series() and inflation < _HARMLESS_REDUNDANCY:
         return each, "local", each[0].shuffles(), [], []
@@ -208,8 +208,11 @@ def _in_time(
     halves = -(-n // 2) * (n > _MANY_DRAWS * inflation)
     piece = cyclic_piece(n, cycle_length(part.draws.tied[:, embedded.spans()[0]])) or halves
     notes, doubts = [], each[0].doubts()
-    if not piece and (kept := each[0].seamless_rows()) is not None:
-        each, notes = _each_lag(embedded, only(embedded, part, kept)), [trimmed_note(len(kept), n)]
+    if not piece and (kept := each[0].end_matched_rows()) is not None:
+        each, notes = (
+            _each_lag(embedded, restrict_rows(embedded, part, kept)),
+            [trimmed_note(len(kept), n)],
+        )
     return each, "shift", Shifts(each[0].size, seed, piece), notes, doubts
 
 

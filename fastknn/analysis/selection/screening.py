@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from fastknn.analysis.autocorrelation import is_series, redundancy
-from fastknn.analysis.projection import beyond, orthonormal, residual
+from fastknn.analysis.projection import gram_schmidt, orthonormal, residual
 from fastknn.analysis.selection.features import Binned, Candidate
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.algebra import moments
@@ -56,13 +56,13 @@ def fit_model(targets: Sequence[Candidate], selected: Sequence[Candidate], seed:
         trends = np.vstack([target.binned.features(1) for target in targets])[:3]
         fitted = trends - residual(trends, basis)
         fitted /= fitted.std(axis=1, keepdims=True).clip(1e-9)
-        curves = beyond(np.vstack([fitted**2, np.tanh(fitted), np.tanh(3 * fitted)]), basis)
+        curves = gram_schmidt(np.vstack([fitted**2, np.tanh(fitted), np.tanh(3 * fitted)]), basis)
         basis = np.vstack([basis, curves])
     left = [target.unexplained(basis, [seed, 0, at]) for at, target in enumerate(targets)]
     most = _TESTS[-1][1]
     degrees = np.concatenate([own.degrees[own.degrees <= most] for own in left])
     order = degrees.argsort(kind="stable")
-    responses = beyond(np.vstack([own.features(most) for own in left])[order], basis)
+    responses = gram_schmidt(np.vstack([own.features(most) for own in left])[order], basis)
     varies = responses.any(axis=1)
     responses, degrees = responses[varies], degrees[order][varies]
     bins = np.array([target.binned.bins for target in targets], np.float64)

@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike
 from fastknn.analysis.sensitivity.designs import is_fast_design, replicate_rows, saltelli_rows
 from fastknn.analysis.sensitivity.indices import Sensitivity
 from fastknn.analysis.sensitivity.naming import find_groups, name_columns
-from fastknn.analysis.sensitivity.terms import Members, Term, Value, estimate_rests, estimate_terms
+from fastknn.analysis.sensitivity.terms import (
+    Members,
+    Term,
+    Value,
+    estimate_complements,
+    estimate_terms,
+)
 from fastknn.api.driver import listed
 from fastknn.api.prepared import LOWER_BOUND, Subsample, prepare
 from fastknn.api.running import Runner, all_pairs, check_running
@@ -130,14 +136,14 @@ def sensitivity(
             runner = Runner(bar, executor, workers)
             terms = estimate_terms(samples, sets, n_resamples, runner)
             each = range(part.tables[1].values.shape[1] if total else 0)
-            rests = [estimate_rests(samples, at, runner) for at in each]
+            complements = [estimate_complements(samples, at, runner) for at in each]
             bounds = samples[0][0].doubts() + _bound_notes(terms, input_names, output)
-            bounds += _total_notes(rests, input_names)
+            bounds += _total_notes(complements, input_names)
             bounded += bounds
             results[output] = Sensitivity(
                 input_names,
                 **_fields(terms, m, pairs, named, unit, n_resamples > 0),
-                **_totals(rests),
+                **_totals(complements),
                 output_names=name_columns(part.tables[1], "Y"),
                 method=method,
                 unit={1: "nats", np.log(2): "bits"}.get(unit, f"units of base {base}"),
@@ -213,24 +219,24 @@ def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any
     return [f"for {listed(sets)}{on}, {LOWER_BOUND}"] if bounded else []
 
 
-def _total_notes(rests: list[list[Term]], names: tuple[Any, ...]) -> list[str]:
+def _total_notes(complements: list[list[Term]], names: tuple[Any, ...]) -> list[str]:
     """An upper bound near 0 says all there is to say."""
     loose = [
         str(name)
-        for name, *terms in zip(names, *rests, strict=False)
+        for name, *terms in zip(names, *complements, strict=False)
         if any(term.lower_bound and term.joint.value < -np.log(_NEGLIGIBLE) for term in terms)
     ]
     note = "the other inputs act more finely than this many rows can resolve: its total is too high"
     return [f"for {listed(loose)}, {note}"] if loose else []
 
 
-def _totals(rests: list[list[Term]]) -> dict[str, Any]:
-    if not rests:
+def _totals(complements: list[list[Term]]) -> dict[str, Any]:
+    if not complements:
         return {}
-    nats, errors, _ = np.transpose([[term.joint for term in terms] for terms in rests])
+    nats, errors, _ = np.transpose([[term.joint for term in terms] for terms in complements])
     shares = np.exp(-nats.clip(0))
     errors = np.where(shares > 0, shares * errors, 0)
-    shape = (len(shares), -1) if len(rests) > 1 else (-1,)
+    shape = (len(shares), -1) if len(complements) > 1 else (-1,)
     return {"total": shares.reshape(shape), "total_stderr": errors.reshape(shape)}
 
 

@@ -63,10 +63,10 @@ def local_sensitivity(model: Callable[[Any], ArrayLike], base_values: ArrayLike)
             rise = changes[0] - changes[1] if base[j] else 4 * changes[0] - changes[1]
             yield rise / (2 * step), np.spacing(np.abs(centre)) / step
 
-    return np.array([_steadiest(differences(j), len(centre)) for j in range(len(base))])
+    return np.array([_extrapolate(differences(j), len(centre)) for j in range(len(base))])
 
 
-def _steadiest(differences: Iterator[tuple[Floats, Floats]], outputs: int) -> Floats:
+def _extrapolate(differences: Iterator[tuple[Floats, Floats]], outputs: int) -> Floats:
     """Of Richardson's extrapolations, the one that differs least from the next, for its size."""
     best, least = np.full(outputs, np.nan), np.full(outputs, np.inf)
     coarse = previous = best

@@ -30,7 +30,7 @@ from fastknn.jit.progress import Progress
 from fastknn.numerics.averaging import mean_of
 from fastknn.numerics.columns import stack
 
-_BLUR_SHUFFLES = 4
+_BIAS_SHUFFLES = 4
 Members = tuple[int, ...]
 
 
@@ -77,15 +77,15 @@ def estimate_terms(
     return dict(zip(sets, terms, strict=True))
 
 
-def estimate_rests(
+def estimate_complements(
     samples: Sequence[tuple[Sample, list[Subsample]]], output: int, runner: Runner
 ) -> list[Term]:
     """For each input, the information of all the others with one output."""
     store, m, size = _store(samples, slice(output, output + 1))
-    rests = [tuple(j for j in range(m) if j != i) for i in range(m)]
+    complements = [tuple(j for j in range(m) if j != i) for i in range(m)]
     if m == 1:
         return [Term(Value(0.0, 0.0), False, None, None, size)]
-    return runner.map(_joint, store, rests, size, lambda _: store)
+    return runner.map(_joint, store, complements, size, lambda _: store)
 
 
 def _store(
@@ -161,17 +161,19 @@ def _entropies(variable: Variable, options: Options) -> Floats:
 def _test(
     n_resamples: int, workers: int | None, store: Store, members: Members
 ) -> tuple[float, float]:
-    """As `independence_test` with shuffles, on the first subsample; and a pair's `_blur`."""
+    """As `independence_test` with shuffles, on the first subsample; and a pair's `_dimension_bias`."""
     x, (y, _, options) = [store[j][0] for j in members], store["outputs"][0]
     statistic = (default_statistic if options.method == AUTO else Statistic)(x, y, [], options)
     scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), options.seed)
     tasks = split(n_resamples, statistic.size)
     with Progress(len(tasks), "resamples", False) as hidden:
         values = resample(statistic, scheme, tasks, statistic.size, Runner(hidden, None, workers))
-    return pvalue_of(values[0], values[1:]), _blur(store, members) if len(members) == 2 else 0.0
+    return pvalue_of(values[0], values[1:]), _dimension_bias(store, members) if len(
+        members
+    ) == 2 else 0.0
 
 
-def _blur(store: Store, pair: Members) -> float:
+def _dimension_bias(store: Store, pair: Members) -> float:
     """How much of the stronger input's index is lost to a second input that is only noise.
 
     A search in one more dimension sees less, and that loss would pass for an overlap.
@@ -180,15 +182,15 @@ def _blur(store: Store, pair: Members) -> float:
     outputs = store["outputs"][0]
     rng, n = np.random.default_rng(outputs.options.seed), len(weaker.axis.values)
     alone = mean_of(_information([stronger], outputs).local)
-    noises = (shuffled([weaker], rng.permutation(n)) for _ in range(_BLUR_SHUFFLES))
+    noises = (shuffled([weaker], rng.permutation(n)) for _ in range(_BIAS_SHUFFLES))
     both = [mean_of(_information([stronger, *noise], outputs).local) for noise in noises]
     return alone - fmean(both) if weaker.varies and math.isfinite(alone) else 0.0
 
 
-def _with_pvalues(term: Term, pvalue: float, blur: float) -> Term:
+def _with_pvalues(term: Term, pvalue: float, bias: float) -> Term:
     """No shuffle removes an interaction and leaves the single indices, so its test is by stderr."""
     if (interaction := term.interaction) is not None:
-        size, stderr = abs(interaction.value - blur), interaction.stderr
+        size, stderr = abs(interaction.value - bias), interaction.stderr
         two_sided = math.erfc(size / stderr / math.sqrt(2)) if stderr > 0 else float(size == 0)
         interaction = interaction._replace(pvalue=two_sided)
     return term._replace(joint=term.joint._replace(pvalue=pvalue), interaction=interaction)

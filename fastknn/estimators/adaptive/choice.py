@@ -31,13 +31,15 @@ def choose(sample: Sample, k: int, splits: int = 0) -> Fit:
     winner, unresolved, nonlinear = _select(sample, k, splits)
     best = winner if sample.pilot is sample else _extend(winner, sample, k)
     mapped = best.base or best
-    best.bias = max(best.bias, 2 * mapped.penalty * bool(mapped.map), _blurred(sample, nonlinear))
+    best.bias = max(
+        best.bias, 2 * mapped.penalty * bool(mapped.map), _smoothing_bias(sample, nonlinear)
+    )
     if unresolved and can_learn(sample):
         return replace(best, refine=partial(learn, sample, best, winner, unresolved))
     return best
 
 
-def _blurred(sample: Sample, nonlinear: float) -> float:
+def _smoothing_bias(sample: Sample, nonlinear: float) -> float:
     """How much dependence may be finer than the neighbours' cubes, given how much was found.
 
     It grows with the side of those cubes. benchmarks/accuracy.py sets the factors.

@@ -47,8 +47,8 @@ def screen(ranks: Integers) -> Screen:
     bins = min(max(round(0.75 * n**0.38), 2), _MOST_BINS)
     correlations = _correlations(ranks, score_table(n))
     tests, predictability, nonlinearity = _test_pairs(ranks, correlations, _shapes(bins))
-    forest, labels = _span(tests, bins, critical_value(n, d * (d - 1) // 2))
-    correlated, diffuse, tilted = _judge_together(
+    forest, labels = _spanning_forest(tests, bins, critical_value(n, d * (d - 1) // 2))
+    correlated, diffuse, tilted = _pooled_tests(
         labels, tests, correlations, bins, n, critical_value(n)
     )
     verdicts = correlated, diffuse, tilted, not (len(forest) or diffuse or tilted)
@@ -153,7 +153,7 @@ def _predictability(
 
 
 @kernel
-def _span(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]:
+def _spanning_forest(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]:
     """`Screen.forest` and `Screen.labels`, by Prim's algorithm."""
     d = len(tests)
     forest, labels, size = np.empty((d, 2), np.int64), np.empty(d, np.int64), 0
@@ -181,7 +181,7 @@ def _span(tests: Floats, bins: int, deviate: float) -> tuple[Integers, Integers]
 
 
 @kernel
-def _judge_together(
+def _pooled_tests(
     labels: Integers, tests: Floats, correlations: Floats, bins: int, n: int, deviate: float
 ) -> tuple[bool, bool, bool]:
     """`Screen.is_correlated`, `is_diffuse` and `has_tilted_edges`."""

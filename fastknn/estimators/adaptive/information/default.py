@@ -38,7 +38,7 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     best = _estimate(whole, search) if whole.width <= _SEARCHABLE else None
     if best and not z and best.bias < _SMALL_BIAS / 2:
         # Among useless columns and too few rows, a weak dependence may not have shown at all.
-        is_sharp = search.blur(1.0, whole.width, len(best.local)) < _HALF_SEEN
+        is_sharp = search.smoothing_bias(1.0, whole.width, len(best.local)) < _HALF_SEEN
         if is_sharp or mean_of(best.local) > _PLAINLY_SEEN:
             return best
 
@@ -69,7 +69,7 @@ def default_information(x: Variable, y: Variable, z: Variable, k: int, theiler: 
     # What may have stayed below the noise: of the selection, and of a search after a curved fit.
     unnoticed = reduction.threshold * (part is not whole)
     if reduction.is_curved:
-        unnoticed += min(search.blur(3 / math.sqrt(n), part.width, n), value / 4)
+        unnoticed += min(search.smoothing_bias(3 / math.sqrt(n), part.width, n), value / 4)
     return best._replace(bias=min(max(best.bias, unnoticed), max(room, 0)))
 
 

@@ -41,7 +41,7 @@ class Search(NamedTuple):
     k: int
     theiler: int
     regular: bool = False  # the rows are those of a space-filling design
-    thin: bool = False  # levels have too few rows to spare any
+    sparse: bool = False  # levels have too few rows to spare any
 
     def can_widen(self, n: int) -> bool:
         return n > 2 * _WIDER * (self.k + self.theiler)
@@ -61,7 +61,7 @@ class Search(NamedTuple):
         search = self._replace(theiler=self.theiler // _WIDER)
         return mean_of(search.ksg(fewer._replace(edges=columns.edges)))
 
-    def blur(self, value: float, d: int, n: int) -> float:
+    def smoothing_bias(self, value: float, d: int, n: int) -> float:
         """What KSG typically misses where it shows this much smooth dependence in d columns."""
         excess = max(value - _NOTICEABLE / math.sqrt(n) / 2, 0)
         return float(1.6 * d * (self.k / n) ** (2 / d) * excess)
@@ -69,7 +69,7 @@ class Search(NamedTuple):
     def extrapolate(self, columns: Columns, value: float, d: int) -> float:
         """What endless rows would add to KSG, if its error falls as the squared radius does."""
         n = columns.values.shape[1]
-        if value < _SIZABLE or self.thin or not self.can_widen(n):
+        if value < _SIZABLE or self.sparse or not self.can_widen(n):
             return 0.0
         rise = value - self.on_fewer_rows(columns)
         excess = max(abs(rise) - _NOTICEABLE / math.sqrt(n), 0)
@@ -111,8 +111,8 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
     columns = z.continuous + x.continuous + y.continuous
     d, n = len(columns), len(columns[0].ranks)
     labels = x.labels + y.labels + z.labels
-    is_thin = bool(labels) and not mostly_above(cell_sizes(labels), 2 * _WIDER * search.k)
-    search = search._replace(regular=any(c.regular for c in columns), thin=is_thin)
+    is_sparse = bool(labels) and not mostly_above(cell_sizes(labels), 2 * _WIDER * search.k)
+    search = search._replace(regular=any(c.regular for c in columns), sparse=is_sparse)
     in_plane = d == 2 and not labels and not any(column.unspread for column in columns)
     regression = Regression.given(z, search.theiler)._replace(in_plane=in_plane)
     given = _Side.of(z, regression, [])
@@ -125,7 +125,7 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
     blocks = [s.axes(across.left if s is across.target else s.left) for s in sides]
     searched = stack(blocks, given.axes(given.left))
     seen = mean_of(rest := search.ksg(searched))
-    local, bias = across.local + rest, search.blur(seen, d, n)
+    local, bias = across.local + rest, search.smoothing_bias(seen, d, n)
     value, noticeable = mean_of(local), _NOTICEABLE / math.sqrt(n)
     at_limit = any(column.at_limit for column in across.left)
 
@@ -151,7 +151,7 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
         # Given several columns, KSG is nearly blind. But more is left if E is at all predictable.
         target, other = blocks if across.target is sides[0] else blocks[::-1]
         predictable = search.on_fewer_rows(stack([target, other + given.axes(given.left)], []))
-        bias = max(bias, search.blur(predictable, d, n // _WIDER))
+        bias = max(bias, search.smoothing_bias(predictable, d, n // _WIDER))
     # What the own fits missed of z, in both variables, passes for information.
     confounded = min(across.unfitted, mean_of(local) - noticeable) if given.kept else 0.0
     at_limit |= max(bias, missed) > LARGE_BIAS

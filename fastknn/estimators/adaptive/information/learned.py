@@ -58,7 +58,9 @@ def learned_information(part: Variables, whole: Variables, search: Search) -> In
     if len(after.mapped):
         left = [sort_column(score_table(n)[sort_column(one).ranks()]) for one in after.mapped]
         predictors = [column.axis for column in (*sides[1 - at], *part.z)]
-        missed = search.blur(mean_of(search.ksg(stack([predictors, left], []))), part.width, n)
+        missed = search.smoothing_bias(
+            mean_of(search.ksg(stack([predictors, left], []))), part.width, n
+        )
         at_limit = missed > LARGE_BIAS or mean_of(after.gain) > _FINEST * len(left)
     value = mean_of(local := after.gain - before)
     shortfall = max(-value, 0)  # the second network has more to fit, and may do worse
