@@ -1,4 +1,4 @@
-"""Series, as tests see them: a memory too slight to bias an estimate can still spoil a p-value."""
+"""Autocorrelation for tests: even too little to bias an estimate can spoil a p-value."""
 
 import math
 
@@ -8,7 +8,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from fastknn.jit.compiling import Floats
 from fastknn.rows.series import serial_lag
 
-_CRITICAL_Z = 2.3  # standard errors; a false one costs little power, and no validity
+_CRITICAL_Z = 2.3  # low, since a false positive costs little power and no validity
 
 
 def is_series(features: Floats) -> bool:
@@ -22,7 +22,7 @@ def is_series(features: Floats) -> bool:
 
 
 def redundancy(one: Floats, other: Floats) -> float:
-    """How many rows are worth one draw for a correlation between (d, n) features, at worst.
+    """The largest variance inflation of a correlation between two sets of (d, n) features.
 
     That is Bartlett's formula: the sum, over all lags, of the product of their autocorrelations.
     """

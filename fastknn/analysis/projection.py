@@ -22,7 +22,7 @@ def residual(features: Floats, basis: Floats) -> Floats:
 
 
 def gram_schmidt(features: Floats, basis: Floats) -> Floats:
-    """Gram–Schmidt: what each feature adds to the basis and the earlier ones, or else zeros."""
+    """Each feature made orthonormal to the basis and to the earlier ones; zeros if collinear."""
     left = residual(features, basis)
     for at, feature in enumerate(left):
         if at:

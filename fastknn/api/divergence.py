@@ -157,7 +157,7 @@ def _against_sample(options: Options, relative: bool, x: Data, y: Data) -> Resul
     reading = _with_atoms(options) if options.method == AUTO else options
     if options.method != AUTO and relative and options.ties == SPREAD:
         x, y = _without_masses(x, y, options)
-    # Equal rows that were spread alike would seem to be one draw.
+    # y gets its own seed, or a tied row in both samples would be spread to the same point.
     second, references = read_sample(y, reading._replace(seed=options.seed ^ 1), _examined)
     first, queries = read_sample(x, reading, _examined)
     # Start halfway through the strands of y, in case both samples come from one series.
@@ -168,7 +168,7 @@ def _against_sample(options: Options, relative: bool, x: Data, y: Data) -> Resul
         partners = [references[next(turns) % len(references)] for _ in range(each)]
         found = [_compare(x, draws, partner, options, relative) for partner in partners]
         parts.append(found[0]._replace(values=np.mean([one.values for one in found], axis=0)))
-    # The rows of y add noise too, which local values show only while they outnumber those of x.
+    # Sampling y adds variance, which the spread of the local values over x does not show.
     inflation = (1 + len(queries[0].x) / len(references[0].x)) ** 0.5
     return Result.of(first, parts, inflation)._replace(
         other=second, bias_direction="high or too low"

@@ -47,7 +47,7 @@ class Result(NamedTuple):
     mean: Mean
     inflation: float = 1.0  # of the standard error, for noise that local values do not show
     other: Sample | None = None  # the second of two samples
-    bias_direction: str = "high"  # where the rows resolve too little
+    bias_direction: str = "high"  # of the error, where the rows resolve too little
     origin: tuple[Integers, int] | None = None  # the input rows that these are, and of how many
 
     @staticmethod
@@ -64,7 +64,7 @@ class Result(NamedTuple):
         return math.nan if is_named else sum(part.bias for part in self.parts) / len(self.parts)
 
     def warnings(self) -> list[str]:
-        """One subsample among many may raise a false alarm, so it takes half of them."""
+        """An estimator's warning counts if half of the subsamples give it, since one may err."""
         doubts = self.sample.doubts() + (self.other.doubts() if self.other else [])
         own = [part.warning for part in self.parts if part.warning]
         if 2 * len(own) >= len(self.parts):

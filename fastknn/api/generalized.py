@@ -144,7 +144,7 @@ def _estimate(options: Options, power: float, is_renyi: bool, data: Data) -> Res
         return Local(terms, None, name, variance * is_renyi, bias)
 
     sample, parts = read_sample(data, options, log_terms)
-    # Capped weights cost Shannon's entropy an error of second order, but these one of the first.
+    # Capping the weights biases these entropies to first order (Shannon's only to second).
     for part, log_ratio in zip(parts, sample.pooling.log_ratios(), strict=False):
         part.values[:] -= power * log_ratio
     if not is_renyi:

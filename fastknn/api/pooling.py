@@ -39,7 +39,7 @@ class Pooling(NamedTuple):
         return Mean(*pool(self.strands, values, self.n))
 
     def log_ratios(self) -> list[Floats]:
-        """For each subsample, by how much the weighted law's log density exceeds its own."""
+        """For each subsample, the log importance ratios of the true weights to the capped ones."""
         ratios = []
         for strand in self.strands:
             weights = strand.weights

@@ -99,7 +99,7 @@ class Runner(NamedTuple):
 
 
 def batch_size(tasks: int) -> int:
-    """As many batches as tasks in each: more work gives more to share and less to send per task."""
+    """√tasks: enough batches to balance the load, each large enough to repay sending its data."""
     return max(1, math.ceil(math.sqrt(tasks)))
 
 

@@ -1,7 +1,7 @@
 """A whole search of a kept grid in one kernel, with NaN and −1 for bad input.
 
-Compiled code has no other way in. Python takes this one when its own steps would cost more than the
-search. There are `m` answers: one for each query, or with no queries, for each row of the sample.
+Compiled code always uses these, and Python does when its overhead would exceed the search. There
+are `m` answers: one for each query, or with no queries, for each row of the sample.
 """
 
 import numpy as np

@@ -11,7 +11,7 @@ from fastknn.jit.compiling import Floats, Integers
 from fastknn.rows.tallies import Tally, merge_noise
 
 _BESIDE = 2  # the rules for ties look this many values to either side of a tied one
-_ENDS = 10  # and tell a lattice from a continuous column by whether it has this many values
+_ENDS = 10  # values kept at each end: `FEW_VALUES`, since a column with fewer is a lattice
 _ENOUGH_TO_JUDGE = 2**14  # values
 
 

@@ -76,7 +76,7 @@ def evenness_bias(n: int) -> float:
 
 
 def surplus_variance(n: int) -> float:
-    """The windows share one range, so in their mean over half of their noise, of 1 / w, cancels."""
+    """Windows overlap, so about half of each one's variance, 1 / w, cancels in their mean."""
     return 0.5 / _widest(n) / n
 
 

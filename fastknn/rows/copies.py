@@ -16,7 +16,7 @@ from fastknn.search.index import max_norm, neighbors_among
 
 Flags = NDArray[np.bool_]
 
-_LEAST_MEETINGS = 5  # pairs of rows that chance would put in one cell, if none is to be telling
+_LEAST_MEETINGS = 5  # chance collisions to expect, for their absence to be significant
 _LEAST_ISOLATED = 10  # repeated rows
 _MOST_QUERIES = 2000
 _ENOUGH_ROWS = 6000
@@ -155,7 +155,7 @@ def _outnumber_pairs(distances: Floats, counts: Integers) -> bool:
 
 @kernel
 def _frequent_rows(counts: Integers) -> Integers:
-    """If some rows were rounded more coarsely, these are they, and they are adjacent."""
+    """The rows that repeat most. If some were rounded more coarsely, they are these."""
     total = squares = 0.0
     for count in counts:
         total, squares = total + count, squares + count * float(count)

@@ -143,7 +143,7 @@ def _copy_column(x: Floats, column: int, out: Floats) -> None:
 
 @kernel
 def _unused(stream: int, taken: Integers) -> int:
-    """Equal columns that were spread alike would seem to share the noise too."""
+    """A random stream not yet taken: equal columns with equal noise would share information."""
     for other in taken:
         stream += other == stream
     return stream

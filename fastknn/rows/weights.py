@@ -92,7 +92,7 @@ def pooled_totals(local: Floats, weights: Floats, least: float) -> Floats:
 def pooled_mean(totals: Floats) -> tuple[float, float, float]:
     """The weighted mean; the mean of the light rows; and the whole weight.
 
-    Light rows were drawn in proportion to their weights, so those that were speak for all of them.
+    Light rows were drawn in proportion to their weights, so their plain mean stands for them all.
     """
     total, mass, light_total, light_rows, light_mass = totals
     light = light_total / light_rows if light_rows else total / mass

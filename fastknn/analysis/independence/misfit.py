@@ -1,7 +1,7 @@
-"""What a sum of curves of Z misses in both X and Y, as of a maximum, passes for their dependence.
+"""Residual confounding: what an additive model of Z misses in both X and Y looks like dependence.
 
-The learned map takes out more. What even that misses is drowned in noise, which costs power where
-the fit is poor, and keeps the level.
+That happens if both follow the maximum of Z's columns, say. The network then fits them again. What
+it misses too is masked by added noise, which keeps the test's level at some cost in power.
 """
 
 import math
@@ -70,7 +70,7 @@ def refitted(
         for at in range(2)
     ]
     scores, twin = (_scores(each.transform(targets, conditions)[0][0]).values for each in networks)
-    # Three signs of the share of a residual that is the error of its fit.
+    # The fit's error, as a share of the residual's variance, is the largest of three estimates.
     disagreement = _SHARED_ERROR * (1 - float(np.mean(scores * twin)))
     if _neighbor_correlation(axis.values, neighbors) < _neighbor_correlation(scores, neighbors):
         scores, disagreement = axis.values, 0.0
@@ -85,5 +85,5 @@ def _scores(values: Floats) -> Columns:
 
 
 def _neighbor_correlation(scores: Floats, neighbors: Integers) -> float:
-    """The correlation of neighbours."""
+    """Moran's I of normal scores: their correlation between neighbours in Z."""
     return float(np.mean(scores[neighbors] * scores[:, None]))

@@ -33,7 +33,7 @@ class Statistic:
     z: Variable
     options: Options
     trend: Floats | None = None  # (d, n): the part of x that z explains, which stays in place
-    doubt: str = ""  # about its p-value
+    doubt: str = ""  # a warning about its p-value
     _lists: tuple[Lists, Lists] | None = field(default=None, repr=False)
 
     @property
@@ -83,11 +83,11 @@ def default_statistic(
     fit_x: bool = True,
     refit: bool = False,
 ) -> Statistic:
-    """What the default method comes to when it finds nothing to fit between x and y.
+    """The default estimator without its regression between x and y.
 
     That is KSG on the normal scores of what z leaves unexplained; or for labels alone, counting.
-    In a series, `redundancy` rows are worth one draw. A fit that ignored that would follow chance
-    correlations, which the data would then lack and its surrogates have.
+    In a series, the effective sample size is n / `redundancy`. A fit that ignored that would remove
+    chance correlations from the data but not from its surrogates.
     """
     blocks = read_blocks([x, y, z], options.k, 2, FEW_LEVELS)
     if not any(block.continuous for block in blocks):
@@ -159,7 +159,7 @@ def resample(
 
 
 def pvalue_of(observed: float, null: Floats) -> float:
-    """The data counts as one of its surrogates, and so does a value that only rounding lowers."""
+    """The Monte Carlo p-value (b + 1) / (m + 1). Values that differ by rounding count as ties."""
     return (1 + int(np.count_nonzero(null >= observed - _ROUNDING))) / (1 + len(null))
 
 

@@ -1,4 +1,4 @@
-"""The variables of a test. Whatever the method, the default's reading decides on the surrogates."""
+"""The variables of a test. For every method, surrogates are chosen from the default's columns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -53,19 +53,19 @@ class Variables:
         return shuffles(self._strata, near, self._options.seed)
 
     def residual_features(self) -> tuple[Floats, Floats]:
-        """The ranks of what Z leaves of X and of Y, and then their squares."""
+        """For X and for Y: the ranks of the residuals on Z, and then their squares."""
         return self._features(self._plain.x), self._features(self._plain.y)
 
     def are_series(self) -> bool:
         return all(map(is_series, self.residual_features()))
 
     def doubts(self) -> list[str]:
-        """About rotations."""
+        """A warning if the effective sample size is too small for circular shifts."""
         x, y, _ = map(self._features, self._read)
         return [_SHORT] * (self.size < _LEAST_DRAWS * redundancy(x, y))
 
     def end_matched_rows(self) -> Integers | None:
-        """Those to keep for a rotation, unless all will do."""
+        """The rows to keep so that a circular shift makes no jump; None to keep all."""
         sides = [side[: len(side) // 2] for side in self.residual_features()]
         least = max(_LEAST_TRIMMED, 4 * (self._options.k + 2 * self._options.theiler))
         if not self.are_series() or self.size < least:
@@ -73,7 +73,7 @@ class Variables:
         return matched_ends([side[np.ptp(side, axis=1) > 0] for side in sides])
 
     def redundancy(self) -> float:
-        """For a fit of X or Y on Z."""
+        """The variance inflation of a regression of X or Y on Z."""
         x, y, z = self._read
         return redundancy(self._features([*x, *y]), self._features(z))
 
@@ -83,7 +83,7 @@ class Variables:
         return default_statistic(x, y, z, self._options._replace(method=AUTO))
 
     def _features(self, variable: Variable) -> Floats:
-        """Squares also show a changing volatility."""
+        """Ranks and their squares, centred within strata. Squares show volatility clustering."""
         ranks = [column.axis.centred_ranks() for column in variable if column.varies]
         both = [each - stratum_means(each, self._strata) for each in (*ranks, *np.square(ranks))]
         return np.reshape(both, (-1, self.size))

@@ -16,7 +16,7 @@ _JUMP = 5.0  # in median steps: one normal step in 1300 is larger
 
 
 def sorted_columns(values: Floats) -> Integers:
-    """Those by which an (n, d) table is sorted."""
+    """The monotone columns of an (n, d) table."""
     steps = np.diff(values, axis=0)
     return np.flatnonzero((steps > 0).any(axis=0) != (steps < 0).any(axis=0))
 
@@ -83,7 +83,7 @@ def one_row_per_group(x: Floats, y: Floats) -> Integers | None:
 
 
 def _step_sizes(values: Floats) -> Floats:
-    """From row to row, in medians, of the column that moves most."""
+    """The largest step of any column from row to row, in units of that column's median step."""
     steps = np.abs(np.diff(values, axis=0))
     usual = np.maximum(np.median(steps, axis=0), 1e-9 * steps.max(axis=0)).clip(1e-300)
     return (steps / usual).max(axis=1)

@@ -12,12 +12,12 @@ SURROGATES = ("auto", "shuffle", "local", "shift")
 _PIECES = 16
 _CUTS, _OVERLAP = 100, 4  # tried at each end of a series; and the rows compared there
 _CLOSE_MATCH = 0.25  # in squared steps from row to row
-_ROW_PRICE = 5.0  # to halve the mismatch is worth a seventh of the rows
+_ROW_PRICE = 5.0  # halving the mismatch is worth dropping a seventh of the rows
 _MOST_NEIGHBORS = 8  # in a cell, and at least half as many where the stratum has them
 
 
 class Shuffles(NamedTuple):
-    """Permutations within cells. They form a group, so the data is one surrogate among equals."""
+    """Permutations within cells. They form a group, so the data is exchangeable with them."""
 
     members: Integers  # the rows, cell by cell
     starts: Integers  # for each of them, where its cell starts in `members`
@@ -29,7 +29,7 @@ class Shuffles(NamedTuple):
 
 
 class Shifts(NamedTuple):
-    """Rotations. Short ones stay in: without them the data would stand out under the null too."""
+    """Circular shifts. Short ones are included, since the test is valid only with all of them."""
 
     n: int
     seed: int
@@ -86,14 +86,14 @@ def available(surrogates: Surrogates, wanted: int) -> int:
 
 
 def cyclic_piece(n: int, cycle: int) -> int:
-    """A rotation only relabels a side that repeats. Pieces of whole cycles lose their phase."""
+    """The `piece` for a periodic side, which one shift only relabels: a whole number of cycles."""
     return cycle and cycle * max(1, n // (_PIECES * cycle))
 
 
 def matched_ends(sides: Sequence[Floats]) -> Integers:
-    """Rows after which one of the (d, n) sides goes on much as it began.
+    """End matching: a stretch of rows at whose end one of the (d, n) sides is much as at its start.
 
-    A rotation joins the ends. If both sides jump there, only the data has those jumps together.
+    A shift joins the ends. If both sides jump there, the jumps coincide in the data alone.
     """
     n = sides[0].shape[1]
     starts = np.unique(np.linspace(0, n // 4, _CUTS).astype(np.int64))

@@ -179,7 +179,7 @@ def _check_surrogates(surrogates: str, is_conditional: bool) -> None:
 def _plan(
     data: Data, part: Subsample, kind: str
 ) -> tuple[Statistic, str, Surrogates, list[str], list[str]]:
-    """The statistic, the kind of surrogates, those, notes and warnings."""
+    """The statistic, the kind of surrogates, their generator, notes and warnings."""
     variables, is_auto = _variables(data, part), kind == "auto"
     sides = [part.draws.tied[:, span] for span in data.spans()[:2]]
     if is_auto:  # if the rows of either side are interchangeable, shuffling is exact
@@ -213,7 +213,7 @@ def _variables(data: Data, part: Subsample) -> Variables:
 
 
 def _serial_beyond_sorting(x: Floats, y: Floats) -> bool:
-    """Sorting a table makes a seeming series of all that depends on its key."""
+    """Whether autocorrelation remains beyond that which sorting by a column would cause."""
     for side, other in (x, y), (y, x):
         if len(keys := sorted_columns(side)):
             return any(has_serial_residuals(column, side[:, keys[0]]) for column in other.T)

@@ -183,7 +183,7 @@ def _standardized(variable: Variable, n: int) -> Floats:
 
 
 def _standard_scores(values: Floats) -> Floats:
-    """The highest of each row. The data counts as one of its surrogates, which keeps it fair."""
+    """Each row's highest robust z-score. The data helps to set the scale, for exchangeability."""
     centred = (values - np.median(values, axis=0)).reshape(len(values), -1)
     return np.asarray((centred / np.abs(centred).mean(axis=0).clip(1e-9)).max(axis=1))
 
@@ -197,7 +197,7 @@ def _each_lag(embedded: Data, part: Subsample) -> list[Variables]:
 def _in_time(
     embedded: Data, part: Subsample
 ) -> tuple[list[Variables], str, Surrogates, list[str], list[str]]:
-    """For one recording: each lag's variables, the kind of surrogates, those, notes, warnings."""
+    """For one recording: each lag's variables, the surrogates' kind and generator, notes, warnings."""
     each, seed = _each_lag(embedded, part), part.options.seed
     left, n = each[0].residual_features(), each[0].size
     inflation = redundancy(*left)
@@ -217,7 +217,7 @@ def _in_time(
 
 
 def _first_subsample(sample: Sample) -> Integers:
-    """Which rows of the data it has."""
+    """The rows of the data that are in the sample's first subsample."""
     rows = np.arange(len(sample.x)) if sample.rows is None else sample.rows
     for strand in sample.reading.strands[:1]:
         firsts = np.unique(strand.places, return_index=True)[1]

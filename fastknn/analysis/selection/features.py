@@ -17,7 +17,7 @@ _DEGREE = 10
 _LEAST_EXPLAINED = 0.05  # of the variance, beyond chance
 # Noise of this size, in standard deviations, hides the error of a fit that is nearly exact.
 _DITHER = 0.03
-_FEW_CHANGES = 0.05  # of those in random order
+_FEW_CHANGES = 0.05  # bin changes, as a share of those in a random order
 
 
 class Binned(NamedTuple):

@@ -220,7 +220,7 @@ def _bound_notes(terms: dict[Members, Term], names: tuple[Any, ...], output: Any
 
 
 def _total_notes(complements: list[list[Term]], names: tuple[Any, ...]) -> list[str]:
-    """An upper bound near 0 says all there is to say."""
+    """Warn of totals that are only upper bounds, unless they are negligible anyway."""
     loose = [
         str(name)
         for name, *terms in zip(names, *complements, strict=False)

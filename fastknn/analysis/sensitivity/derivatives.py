@@ -17,7 +17,7 @@ _GOOD_ENOUGH = 1e-8
 def local_sensitivity(model: Callable[[Any], ArrayLike], base_values: ArrayLike) -> Floats:
     """Estimate the derivative of each output with respect to each input, at the base values.
 
-    Differences are taken with ever smaller steps and extrapolated, and the steadiest is kept. No
+    Finite differences of shrinking steps are extrapolated, and the most stable result is kept. No
     input changes its sign: one whose base value is 0 is only raised, as a rate must be.
 
     Parameters
@@ -74,7 +74,7 @@ def _extrapolate(differences: Iterator[tuple[Floats, Floats]], outputs: int) -> 
         limit = fine + (fine - coarse) / (_RATIO**2 - 1)
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             doubt = (np.abs(limit - previous) + rounding) / np.abs(previous)
-        # Flat from the start means no effect. Flat only later means steps that the model misses.
+        # Zero at the largest steps means no effect; at small steps only, it is rounding.
         doubt[np.isnan(best) & (previous == 0) & (limit == 0)] = 0
         better = (doubt < least) | np.isnan(best)
         best, least = np.where(better, previous, best), np.fmin(doubt, least)

@@ -1,4 +1,4 @@
-"""Sampling designs whose rows are no independent draws. Each is known by its whole pattern."""
+"""Detect sampling designs whose rows are not independent: Saltelli, eFAST and replicates."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from fastknn.rows.grouping import Copies
 
 _LEAST_BLOCKS = 30  # also of a column's values: fewer are the levels of a factor
 _MOST_REPLICATES = 10  # more would cost time, and the error that is left is that of the points
-_BY_CHANCE = 0.01  # the share of blocks that equal draws may join
+_BY_CHANCE = 0.01  # the share of blocks that chance ties may merge
 _LEAST_TURNS = 8  # of the input that a curve sweeps fastest
 
 

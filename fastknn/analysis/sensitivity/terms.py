@@ -188,7 +188,7 @@ def _dimension_bias(store: Store, pair: Members) -> float:
 
 
 def _with_pvalues(term: Term, pvalue: float, bias: float) -> Term:
-    """No shuffle removes an interaction and leaves the single indices, so its test is by stderr."""
+    """Interactions get a Wald test, since no shuffle removes one and keeps the single indices."""
     if (interaction := term.interaction) is not None:
         size, stderr = abs(interaction.value - bias), interaction.stderr
         two_sided = math.erfc(size / stderr / math.sqrt(2)) if stderr > 0 else float(size == 0)

@@ -37,8 +37,8 @@ class Candidates:
         d, n, seen = self.pilot.d, self.pilot.n, plain.cost - self.baseline.cost
         self.noise, self.is_unmixed = 2 / n**0.5, False
         self.slight = min(seen, 1.5) / 10  # a map that gains less changes nothing for neighbours
-        # They resolve a pair but for its edges, unless it is very thin. But the small errors of
-        # many pairs add up, unless there are many rows.
+        # Neighbours alone suffice for two columns, unless the dependence is very strong, or these
+        # are one of many groups in few rows, whose small errors would add up.
         self.is_resolved = (
             d == 2 and (not sample.siblings or sample.n > 50_000) and seen < math.log(n) / 2 - 2.3
         )

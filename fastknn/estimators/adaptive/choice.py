@@ -86,7 +86,7 @@ def _select(sample: Sample, k: int, splits: int) -> _Choice:
 
 
 def _extend(winner: Fit, sample: Sample, k: int) -> Fit:
-    """Apply the pilot's winner. All the rows may show more, so neighbours always get a look."""
+    """Apply the pilot's winner to all rows, and check for dependence that the pilot missed."""
     plain, mapped = marginals(sample), winner.base or winner
     whole = plain if mapped.unmapped else lowest(plain, winner.extend(sample))
     if whole is not plain and whole.ranks is not None and mapped.ranks is not None:
@@ -100,7 +100,7 @@ def _extend(winner: Fit, sample: Sample, k: int) -> Fit:
 
 
 def _searched(best: Fit, rivals: list[Fit], sample: Sample, k: int) -> Fit:
-    """Search all the rows once at most: under the rival for which a trial promises the least."""
+    """Run at most one full neighbour search: for the rival with the lowest forecast cost."""
     chosen, least = None, best.cost
     for rival in rivals:
         left = (1 - OVERSHOOT) * forecast(rival, sample.trial_rows)

@@ -1,7 +1,7 @@
 """The default divergence: the density fitted to y, read at the rows of x, against x's own.
 
-On a hard law each fit errs by more than a small divergence is worth. Fits to equally many rows err
-alike, so those are compared; and held-out rows tell whether the fits differ by more than chance.
+On a hard law each fit's bias exceeds a small divergence. Fits to equally many rows have about the
+same bias, so those are compared; and a test on held-out rows shrinks a chance difference to 0.
 """
 
 import math
@@ -54,7 +54,7 @@ def surprisals(density: AutoDensity, rows: Floats, fitted: Integers, asked: Inte
     values[fitted] = density.entropy.local
     if len(new := asked[np.isnan(values[asked])]):
         found = density.surprisal(rows[new]).values
-        # Far from its rows a fit may be wildly too low. No usual tail reaches past this fence.
+        # Winsorise, since far from its own rows a fitted density may be much too low.
         middle, high = np.quantile(found, [0.5, 1 - max(0.005, 1 / len(found))])
         values[new] = np.minimum(found, high + 2 * (high - middle) + 10)
     return values[asked]

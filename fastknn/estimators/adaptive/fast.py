@@ -69,7 +69,7 @@ def joint_entropies(columns: Columns, plain: Bound, k: int) -> Floats:
         return plain.local
     best = plain
     if n >= 2 * d + 8:
-        # Less than this is chance, or no more than neighbours find unaided.
+        # A map must beat this: a smaller gain is chance, or one that neighbours find anyway.
         least = mean_of(plain.local) - (correlation_overfit(n, d) + 3.0 * d / n + 0.01 * (d == 2))
         best, spread = _copula(plain, least)
         is_mapped = mean_of(best.local) != mean_of(plain.local)
@@ -135,7 +135,7 @@ def _linear_or_radial(
         return best
     matrix, centre, _ = whiten(standard)
     in_one_order = score_spread < _FLAT and n >= FEWEST_ROWS
-    # A line that leaves nothing, or a curve that leaves less than the gaps between the rows.
+    # The columns determine each other: linearly, or by a monotone curve.
     if thinnest(matrix) < _FLAT or (in_one_order and thinnest(matrix) * n > 1):
         return Bound(np.full(n, np.nan), best.ranks[:0])
     white = affine(matrix, centre, standard)

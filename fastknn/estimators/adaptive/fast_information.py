@@ -56,7 +56,7 @@ def fast_information(columns: Columns, k: int, theiler: int) -> Information:
     local = _conditional_entropies(product(reduced, alone), z, k, theiler)
     add_multiple(local, -1.0, _conditional_entropies(product(full, joint), z + x, k, theiler))
     shift(local, linear - (z == 0) * evenness_bias(n))  # of Y's first column, which is as it was
-    # Either errs downward. Given Z, the fit is a difference, so a saturated count still warns.
+    # Both estimates are biased downward, so the higher is taken, with its own warning.
     return Information(local, False, 0.0) if mean_of(local) > mean_of(plain.local) else plain
 
 

@@ -144,7 +144,7 @@ def _at(fitted: Map, sample: Sample, columns: Floats) -> Surprisal:
     rows = NewRows.among(sample, columns)
     columns, log_jacobian, kept = fitted.apply(rows)
     mapped = NewRows.among(Sample.of(fitted.apply(sample).columns, derived=True), columns)
-    # A fit is about as much too high on new rows as it is too low on its own.
+    # As in AIC, −log density is as much too high on new rows as it is too low on the fitted ones.
     overfit = fitted.complexity(sample).overfit
     values = _surprisal(fitted, rows, mapped, kept) - log_jacobian - overfit
     return Surprisal(values, rows.noise, _in_order(kept, rows.scores(), mapped.scores()))

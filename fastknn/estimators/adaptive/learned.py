@@ -51,8 +51,8 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     if not inputs:
         return best
     trials = [_train(pilot, base, is_raw, effort) for base, is_raw in inputs]
-    # The rest of the training may gain as much again as a trial has over the best map, and some of
-    # what neighbours in all the columns cannot resolve.
+    # Forecast for full training: twice the trial's gain over the best map, plus a share of the
+    # dependence that neighbours cannot resolve.
     least, is_tree = min(t.entropy(_ON_NOISE) for t in trials), best.name.endswith("tree")
     promise = least - max(mapped.value - least, 0) - (0 if is_tree else best.bias / 8)
     # After a map, less is left for it to learn, so such a trial must lead by more.
@@ -68,7 +68,7 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     gain = max(simple - learned.entropy(_ON_NOISE), 0)
     correction = max(_ON_NOISE * overfit - gain / 3, _ON_SIGNAL * overfit)
     fit = _as_fit(learned, correction)
-    # What the longer training has gained is about the size of what it has still missed.
+    # The gain from the trial to the full training estimates the bias that remains.
     progress = abs(trial.entropy(0.5) + offset - fit.value)
     return replace(lowest(best, fit), bias=progress * min(sample.d, 14) / 15 + overfit / 8)
 

@@ -39,7 +39,7 @@ def neighbors(fit: Fit, k: int, pooled: bool = False) -> Fit:
     ranks, n = fit.ranks, len(fit.local)
     if ranks is None or n <= k + 1:
         return fit
-    # Where the screen saw nothing, it takes more to believe the neighbours.
+    # If the screen found no dependence, the neighbours' estimate must be significant by itself.
     penalty = (1.2 * critical_value(n) if fit.screen.is_independent else 1) * NOISE / n**0.5
     columns = np.arange(len(ranks))
     if len(ranks) <= _FEW_COLUMNS or n < 2 * _BLOCK:
@@ -115,7 +115,7 @@ def forecast(fit: Fit, rows: Integers) -> float:
 
 
 def total_correlation(ranks: Integers, columns: Integers, k: int, pooled: bool = False) -> Floats:
-    """Local values from the k-th neighbour; or from the first, the more that k rows would blur."""
+    """Local values from the k-th neighbour, extrapolated by the first if dependence is sharp."""
     n, d = ranks.shape[1], len(columns)
     if n * d <= _FEW:
         return _in_one_call(ALONE, ranks, columns, k, pooled)

@@ -99,7 +99,7 @@ class Sample:
 
     @property
     def pilot(self) -> "Sample":
-        """As many rows as it takes to choose a map and fit it."""
+        """A subsample that is large enough to choose a map and fit it; or a small sample itself."""
         return self._smaller or self
 
     @cached_property

@@ -59,7 +59,7 @@ def screen(ranks: Integers) -> Screen:
 def critical_value(n: int, tests: int = 1) -> float:
     """The normal deviate beyond which one of so many tests shows dependence.
 
-    A small sample can hide much of it, so there false alarms are worth their cost more often.
+    Small samples get a higher significance level, since a miss costs more there.
     """
     return upper_quantile(max(2 / (n + 20), 0.002) / tests)
 

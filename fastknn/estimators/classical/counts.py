@@ -46,9 +46,9 @@ def count_information(x: Labels, y: Labels, given: Labels) -> Count:
     """I(X; Y | Z) by the KSG formula, with each row's cell as its neighbourhood.
 
     A row that is alone in its level of X cannot show whether X goes with Y. Such rows are pooled in
-    one level, which can only lose information. Rows that are then alone in their joint cell bear
-    the formula's whole bias under shuffling within strata. So independent columns average 0,
-    however thin the table.
+    one level, which can only lose information. The formula's bias under shuffling within strata is
+    subtracted at the rows that are then alone in their joint cell. So independent columns average
+    0, however sparse the table.
     """
     strata, n = [combine(given)] if given else [], len(x[0].codes)
     margins, pooled = [], np.zeros(n, np.bool_)

@@ -32,7 +32,7 @@ def default_total_correlation(columns: Variable, k: int, theiler: int) -> Inform
         if not any(column is number for number in numbers):
             parts.append(default_information([column], before, [], k, theiler))
             before = [*before, column]
-    # What each step might have overlooked does not add up over steps that show nothing.
+    # Cap each step's bias at its value, so that independent columns do not add up a bias.
     return total([p._replace(bias=min(p.bias, max(mean_of(p.local), 0))) for p in parts])
 
 

@@ -41,7 +41,7 @@ class Search(NamedTuple):
     k: int
     theiler: int
     regular: bool = False  # the rows are those of a space-filling design
-    sparse: bool = False  # levels have too few rows to spare any
+    sparse: bool = False  # levels have too few rows to be subsampled
 
     def can_widen(self, n: int) -> bool:
         return n > 2 * _WIDER * (self.k + self.theiler)
@@ -67,7 +67,7 @@ class Search(NamedTuple):
         return float(1.6 * d * (self.k / n) ** (2 / d) * excess)
 
     def extrapolate(self, columns: Columns, value: float, d: int) -> float:
-        """What endless rows would add to KSG, if its error falls as the squared radius does."""
+        """Richardson extrapolation to infinite n, for a bias that falls as the squared radius."""
         n = columns.values.shape[1]
         if value < _SIZABLE or self.sparse or not self.can_widen(n):
             return 0.0
@@ -152,7 +152,7 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
         target, other = blocks if across.target is sides[0] else blocks[::-1]
         predictable = search.on_fewer_rows(stack([target, other + given.axes(given.left)], []))
         bias = max(bias, search.smoothing_bias(predictable, d, n // _WIDER))
-    # What the own fits missed of z, in both variables, passes for information.
+    # Residual confounding: what the fits of both x and y missed of z looks like information.
     confounded = min(across.unfitted, mean_of(local) - noticeable) if given.kept else 0.0
     at_limit |= max(bias, missed) > LARGE_BIAS
     return Information(local, at_limit, max(bias, abs(missed), confounded))

@@ -114,7 +114,7 @@ def read_blocks(
 ) -> list[Block]:
     """Numbers become labels while cells keep enough rows: given ones first, then fewest levels.
 
-    Numbers whose order misleads need only as many rows as text does.
+    Numbers that act as unordered codes become labels even in small cells, as text does.
     """
     labels = [[c.levels for c in columns if c.levels and not c.scored] for columns in variables]
     labels = [[combine(own)] if own else [] for own in labels]

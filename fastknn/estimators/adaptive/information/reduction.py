@@ -28,11 +28,11 @@ _MOST_TERMS = 256
 _FALSE_ALARMS = 0.02  # per selection
 _NORMAL_TAILS = math.sqrt(8 / math.pi)  # the mean cubed size of a standard normal
 _COLLINEAR = 1e-9
-_JITTER = 1e-3  # parts the ties in a combination of discrete columns
+_JITTER = 1e-3  # breaks the ties in a combination of discrete columns
 
 
 class Reduction:
-    """`redundancy` is the number of rows that are worth one independent draw."""
+    """The effective sample size is n / `redundancy`."""
 
     def __init__(self, x: Variable, y: Variable, z: Variable, redundancy: int) -> None:
         self._columns, self._n = [*x, *y, *z], len(x[0].axis.values)

@@ -48,7 +48,7 @@ class Regression(NamedTuple):
     """With `strata`, every fit has a mean of its own in each stratum."""
 
     strata: Integers | None
-    redundancy: int  # the number of rows that are worth one independent draw
+    redundancy: int  # the effective sample size is n over this
     in_plane: bool = False  # then neighbours measure well what is left of a moderate dependence
 
     @staticmethod

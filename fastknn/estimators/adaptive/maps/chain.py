@@ -65,7 +65,7 @@ class Chain(Map):
         return Mapped(residuals, np.add.reduce(changes - rows.marginals[replaced]), kept)
 
     def complexity(self, sample: Sample) -> Complexity:
-        # On new rows the fit is as much too high as it was too low. Neighbours find half of that.
+        # AIC, with half of the loss on new rows taken off, since the neighbours recover that.
         overfit = self.parameters * (0.75 / sample.n - 0.25 / self.rows)
         penalty = self.parameters / sample.n / 4
         variance = variance_of(1.5 * penalty) + sample.fit_variance(self.parameters, self.rows)

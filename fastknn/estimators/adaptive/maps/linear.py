@@ -29,7 +29,7 @@ from fastknn.numerics.algebra import (
 )
 from fastknn.numerics.scores import NORMAL_ENTROPY
 
-_TURNING_WIDTHS = (1.4, 0.6)  # a smooth density has few false optima, a finer one sees more
+_TURNING_WIDTHS = (1.4, 0.6)  # bandwidths: a wide one has few local optima, a narrow sees more
 _FEWEST_TURNS, _MOST_TURNS = 5, 15
 _NEWTON_STEPS = 6
 

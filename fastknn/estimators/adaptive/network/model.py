@@ -144,7 +144,7 @@ def fit_network(
 
 
 def _weight_decay(n: int, d: int) -> float:
-    """A prior, which counts for more with few rows and many targets. The random laws set it."""
+    """Stronger with few rows and many targets. Tuned on benchmarks/random_laws.py."""
     return float(min((25 * max(d, 8) ** 1.7 / n) ** 1.5, 4))
 
 
