@@ -13,7 +13,7 @@ from fastknn.estimators.adaptive.maps.regression import _scale_scores
 from fastknn.estimators.adaptive.maps.score_function import score_function
 from fastknn.estimators.adaptive.neighbors import total_correlation
 from fastknn.estimators.adaptive.sample import Sample
-from fastknn.estimators.adaptive.screen import _CORRELATED, _shapes, _span, _test_pairs
+from fastknn.estimators.adaptive.screen import _CORRELATED, _shapes, _spanning_forest, _test_pairs
 from fastknn.numerics.scores import normal_scores
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -87,7 +87,7 @@ def test_pair_tests(rng):
 def test_the_forest_is_the_maximum_spanning_one(rng, d):
     tests = np.zeros((d, d, 4))
     tests[..., _CORRELATED] = np.tril(rng.uniform(50, 99, (d, d)) * (rng.random((d, d)) < 0.4), -1)
-    forest, labels = _span(tests, 10, 3.0)
+    forest, labels = _spanning_forest(tests, 10, 3.0)
     tree = csgraph.minimum_spanning_tree(-tests[..., _CORRELATED]).toarray()
     assert set(map(frozenset, forest.tolist())) == set(map(frozenset, np.argwhere(tree).tolist()))
     components = csgraph.connected_components(tree)[1]

@@ -72,7 +72,8 @@ class Result(NamedTuple):
         if self.bias > _LARGE_BIAS:
             doubts.append(
                 "the sample has finer structure than this many rows can resolve: the estimate is "
-                f"probably too {self.bias_direction}, by roughly {self.bias:.1f} nats (see Estimate.bias)"
+                f"probably too {self.bias_direction}, by roughly {self.bias:.1f} nats "
+                "(see Estimate.bias)"
             )
         return doubts
 

@@ -197,7 +197,7 @@ def _each_lag(embedded: Data, part: Subsample) -> list[Variables]:
 def _in_time(
     embedded: Data, part: Subsample
 ) -> tuple[list[Variables], str, Surrogates, list[str], list[str]]:
-    """For one recording: each lag's variables, the surrogates' kind and generator, notes, warnings."""
+    """For one recording: variables by lag, the surrogates' kind and generator, notes, warnings."""
     each, seed = _each_lag(embedded, part), part.options.seed
     left, n = each[0].residual_features(), each[0].size
     inflation = redundancy(*left)

@@ -161,16 +161,15 @@ def _entropies(variable: Variable, options: Options) -> Floats:
 def _test(
     n_resamples: int, workers: int | None, store: Store, members: Members
 ) -> tuple[float, float]:
-    """As `independence_test` with shuffles, on the first subsample; and a pair's `_dimension_bias`."""
+    """As `independence_test` with shuffles, on the first subsample; and a pair's bias."""
     x, (y, _, options) = [store[j][0] for j in members], store["outputs"][0]
     statistic = (default_statistic if options.method == AUTO else Statistic)(x, y, [], options)
     scheme = shuffles(np.zeros(statistic.size, np.int64), np.empty(0), options.seed)
     tasks = split(n_resamples, statistic.size)
     with Progress(len(tasks), "resamples", False) as hidden:
         values = resample(statistic, scheme, tasks, statistic.size, Runner(hidden, None, workers))
-    return pvalue_of(values[0], values[1:]), _dimension_bias(store, members) if len(
-        members
-    ) == 2 else 0.0
+    bias = _dimension_bias(store, members) if len(members) == 2 else 0.0
+    return pvalue_of(values[0], values[1:]), bias
 
 
 def _dimension_bias(store: Store, pair: Members) -> float:
