@@ -193,9 +193,8 @@ def _plan(
     piece, notes = cyclic_piece(n, max(map(cycle_length, sides))), list[str]()
     rows = one_row_per_group(*sides) if is_auto and not piece else None
     if rows is not None and len(rows) > least:
-        statistic, kind, scheme, notes, doubts = _plan(
-            data, restrict_rows(data, part, rows), "auto"
-        )
+        part = restrict_rows(data, part, rows)
+        statistic, kind, scheme, notes, doubts = _plan(data, part, "auto")
         notes.insert(0, f"the rows come in {len(rows)} groups, so one of each was tested")
         return statistic, kind, scheme, notes, doubts
     doubts = [] if piece else variables.doubts()

@@ -207,12 +207,10 @@ def _in_time(
     # Two halves seldom both do, but the cut between them is harmless only if the memory is short.
     halves = -(-n // 2) * (n > _MANY_DRAWS * inflation)
     piece = cyclic_piece(n, cycle_length(part.draws.tied[:, embedded.spans()[0]])) or halves
-    notes, doubts = [], each[0].doubts()
+    notes, doubts = list[str](), each[0].doubts()
     if not piece and (kept := each[0].end_matched_rows()) is not None:
-        each, notes = (
-            _each_lag(embedded, restrict_rows(embedded, part, kept)),
-            [trimmed_note(len(kept), n)],
-        )
+        each = _each_lag(embedded, restrict_rows(embedded, part, kept))
+        notes = [trimmed_note(len(kept), n)]
     return each, "shift", Shifts(each[0].size, seed, piece), notes, doubts
 
 
