@@ -13,17 +13,16 @@ def orthonormal(features: Floats) -> Floats:
     features = np.vstack([np.ones(features.shape[1]), features])
     variances, directions = np.linalg.eigh(moments(features, features, True))
     varies = variances > _COLLINEAR
-    return product(
-        np.ascontiguousarray((directions[:, varies] / variances[varies] ** 0.5).T), features
-    )
+    whitening = (directions[:, varies] / variances[varies] ** 0.5).T
+    return product(np.ascontiguousarray(whitening), features)
 
 
 def residual(features: Floats, basis: Floats) -> Floats:
     return features - product(moments(features, basis, False), basis)
 
 
-def beyond(features: Floats, basis: Floats) -> Floats:
-    """Gram–Schmidt: what each feature adds to the basis and the earlier ones, or else zeros."""
+def gram_schmidt(features: Floats, basis: Floats) -> Floats:
+    """Each feature made orthonormal to the basis and to the earlier ones; zeros if collinear."""
     left = residual(features, basis)
     for at, feature in enumerate(left):
         if at:

@@ -25,9 +25,7 @@ from fastknn.numerics.arrays import put_rows
 
 _MOST_LISTED = 5
 _LARGE_BIAS = 0.5  # nats
-_LEAST_FOR_A_THREAD = (
-    2500  # numbers in a frame; with fewer, most of the time is spent under the GIL
-)
+_LEAST_FOR_A_THREAD = 2500  # numbers in a frame; with fewer, most time is spent under the GIL
 
 
 class Local(NamedTuple):
@@ -49,16 +47,16 @@ class Result(NamedTuple):
     mean: Mean
     inflation: float = 1.0  # of the standard error, for noise that local values do not show
     other: Sample | None = None  # the second of two samples
-    errs: str = "high"  # where the rows resolve too little
+    bias_direction: str = "high"  # of the error, where the rows resolve too little
     origin: tuple[Integers, int] | None = None  # the input rows that these are, and of how many
 
     @staticmethod
     def of(sample: Sample, parts: list[Local], inflation: float = 1.0) -> "Result":
         if parts[0].mean is None or sample.reading.strands:
-            return Result(
-                sample, parts, sample.pooling.mean([part.values for part in parts]), inflation
-            )
-        return Result(sample, parts, Mean(parts[0].mean, parts[0].values, None), inflation)
+            mean = sample.pooling.mean([part.values for part in parts])
+        else:
+            mean = Mean(parts[0].mean, parts[0].values, None)
+        return Result(sample, parts, mean, inflation)
 
     @property
     def bias(self) -> float:
@@ -66,7 +64,7 @@ class Result(NamedTuple):
         return math.nan if is_named else sum(part.bias for part in self.parts) / len(self.parts)
 
     def warnings(self) -> list[str]:
-        """One subsample among many may raise a false alarm, so it takes half of them."""
+        """An estimator's warning counts if half of the subsamples give it, since one may err."""
         doubts = self.sample.doubts() + (self.other.doubts() if self.other else [])
         own = [part.warning for part in self.parts if part.warning]
         if 2 * len(own) >= len(self.parts):
@@ -74,7 +72,8 @@ class Result(NamedTuple):
         if self.bias > _LARGE_BIAS:
             doubts.append(
                 "the sample has finer structure than this many rows can resolve: the estimate is "
-                f"probably too {self.errs}, by roughly {self.bias:.1f} nats (see Estimate.bias)"
+                f"probably too {self.bias_direction}, by roughly {self.bias:.1f} nats "
+                "(see Estimate.bias)"
             )
         return doubts
 
@@ -86,7 +85,9 @@ class Result(NamedTuple):
         stderr = math.sqrt(max(stderr**2 + extra, stderr**2 / 3)) if extra else stderr
         method, model = METHODS[sample.options.method], mode(part.model for part in parts)
         notes = sample.notes("rows of x") + other.notes("rows of y") if other else sample.notes()
-        local = sample.with_gaps(mean.local)
+        local = mean.local
+        if sample.rows is not None:
+            local = put_rows(local, sample.rows, len(sample.data.tables[0].values))
         return Estimate(
             mean.value,
             stderr,

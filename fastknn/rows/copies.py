@@ -16,7 +16,7 @@ from fastknn.search.index import max_norm, neighbors_among
 
 Flags = NDArray[np.bool_]
 
-_LEAST_MEETINGS = 5  # pairs of rows that chance would put in one cell, if none is to be telling
+_LEAST_MEETINGS = 5  # chance collisions to expect, for their absence to be significant
 _LEAST_ISOLATED = 10  # repeated rows
 _MOST_QUERIES = 2000
 _ENOUGH_ROWS = 6000
@@ -54,11 +54,8 @@ def _among(x: Floats, tallies: list[Tally], is_label: Flags) -> Copies:
         return no_copies()
     # Each distinct row, as the places of its values among those of their columns.
     places, is_own = np.empty((distinct, d)), np.zeros(distinct, np.bool_)
-    levels, is_ordered, is_whole = (
-        np.zeros(d, np.int64),
-        np.zeros(d, np.bool_),
-        np.zeros(d, np.bool_),
-    )
+    levels = np.zeros(d, np.int64)
+    is_ordered, is_whole = np.zeros(d, np.bool_), np.zeros(d, np.bool_)
     for column in range(d):
         values, counts = tallies[column]
         places_in(values, x[:, column], equal.firsts, places, column)
@@ -158,7 +155,7 @@ def _outnumber_pairs(distances: Floats, counts: Integers) -> bool:
 
 @kernel
 def _frequent_rows(counts: Integers) -> Integers:
-    """If some rows were rounded more coarsely, these are they, and they are adjacent."""
+    """The rows that repeat most. If some were rounded more coarsely, they are these."""
     total = squares = 0.0
     for count in counts:
         total, squares = total + count, squares + count * float(count)

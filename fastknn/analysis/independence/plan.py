@@ -1,4 +1,4 @@
-"""The variables of a test. Whatever the method, the default's reading decides on the surrogates."""
+"""The variables of a test. For every method, surrogates are chosen from the default's columns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,7 +32,6 @@ class Variables:
 
     def __init__(self, own: Sequence[Variable], read: Sequence[Variable], options: Options) -> None:
         self._own, self._read, self._options = own, read, options
-        self._default = options._replace(method=AUTO)
         self._given = read_blocks([[], [], read[2]], options.k, 2, FEW_LEVELS)[2]
         self.size, labels = len(own[0][0].axis.values), self._given.labels
         self._strata = labels[0].codes if labels else np.zeros(self.size, np.int64)
@@ -53,38 +52,38 @@ class Variables:
         near = np.array([column.score_axis.values for column in self._given.continuous])
         return shuffles(self._strata, near, self._options.seed)
 
-    def left(self) -> tuple[Floats, Floats]:
-        """The ranks of what Z leaves of X and of Y, and then their squares."""
+    def residual_features(self) -> tuple[Floats, Floats]:
+        """For X and for Y: the ranks of the residuals on Z, and then their squares."""
         return self._features(self._plain.x), self._features(self._plain.y)
 
     def are_series(self) -> bool:
-        return all(map(is_series, self.left()))
+        return all(map(is_series, self.residual_features()))
 
     def doubts(self) -> list[str]:
-        """About rotations."""
+        """A warning if the effective sample size is too small for circular shifts."""
         x, y, _ = map(self._features, self._read)
         return [_SHORT] * (self.size < _LEAST_DRAWS * redundancy(x, y))
 
-    def seamless_rows(self) -> Integers | None:
-        """Those to keep for a rotation, unless all will do."""
-        sides = [side[: len(side) // 2] for side in self.left()]
+    def end_matched_rows(self) -> Integers | None:
+        """The rows to keep so that a circular shift makes no jump; None to keep all."""
+        sides = [side[: len(side) // 2] for side in self.residual_features()]
         least = max(_LEAST_TRIMMED, 4 * (self._options.k + 2 * self._options.theiler))
         if not self.are_series() or self.size < least:
             return None
         return matched_ends([side[np.ptp(side, axis=1) > 0] for side in sides])
 
     def redundancy(self) -> float:
-        """For a fit of X or Y on Z."""
+        """The variance inflation of a regression of X or Y on Z."""
         x, y, z = self._read
         return redundancy(self._features([*x, *y]), self._features(z))
 
     @cached_property
     def _plain(self) -> Statistic:
         x, y, z = self._read
-        return default_statistic(x, y, z, self._default)
+        return default_statistic(x, y, z, self._options._replace(method=AUTO))
 
     def _features(self, variable: Variable) -> Floats:
-        """Squares also show a changing volatility."""
+        """Ranks and their squares, centred within strata. Squares show volatility clustering."""
         ranks = [column.axis.centred_ranks() for column in variable if column.varies]
         both = [each - stratum_means(each, self._strata) for each in (*ranks, *np.square(ranks))]
         return np.reshape(both, (-1, self.size))
@@ -99,7 +98,7 @@ def read_both(data: Data, part: Subsample) -> tuple[Sequence[Variable], Sequence
     return part.variables, read_subsample(data, untied, default).variables
 
 
-def only(data: Data, part: Subsample, rows: Integers) -> Subsample:
+def restrict_rows(data: Data, part: Subsample, rows: Integers) -> Subsample:
     return read_subsample(data, subsample(part.draws, rows), part.options)
 
 

@@ -3,19 +3,14 @@
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastknn.analysis.autocorrelation import redundancy
 from fastknn.analysis.independence.null import Statistic, pvalue_of, resample, split
-from fastknn.analysis.independence.plan import (
-    Variables,
-    only,
-    read_both,
-    trimmed_note,
-)
+from fastknn.analysis.independence.plan import Variables, read_both, restrict_rows, trimmed_note
 from fastknn.analysis.independence.row_order import cycle_length
 from fastknn.analysis.independence.surrogates import (
     Exchanges,
@@ -25,7 +20,7 @@ from fastknn.analysis.independence.surrogates import (
     cyclic_piece,
 )
 from fastknn.analysis.independence.test import IndependenceTest
-from fastknn.analysis.projection import beyond, orthonormal
+from fastknn.analysis.projection import gram_schmidt, orthonormal
 from fastknn.api.embedding import TARGET, read_series, scaled
 from fastknn.api.prepared import Subsample, prepare
 from fastknn.api.running import Runner, check_running
@@ -48,14 +43,6 @@ _FEW_TRIALS = (
 _HARMLESS_REDUNDANCY = 1.3
 _MANY_DRAWS = 100
 _MOST_MODULATORS = 2  # conditions that may change the slope of the source's effect
-
-
-class _Plan(NamedTuple):
-    each: list[Variables]  # for each lag
-    kind: str
-    scheme: Surrogates
-    notes: list[str]
-    doubts: list[str]
 
 
 def transfer_test(
@@ -135,19 +122,15 @@ def transfer_test(
         at = at[_first_subsample(sample)]
         labels, trial = np.unique(embedding.clock.trial[at], return_inverse=True)
         if len(labels) >= _LEAST_TRIALS:
-            exchanges = Exchanges(trial, embedding.clock.time[at], options.seed)
-            each, kind, scheme, notes, doubts = _Plan(
-                _each_lag(embedded, part), "trials", exchanges, [], []
-            )
+            scheme: Surrogates = Exchanges(trial, embedding.clock.time[at], options.seed)
+            each, kind = _each_lag(embedded, part), "trials"
+            notes, doubts = list[str](), list[str]()
         else:
             each, kind, scheme, notes, doubts = _in_time(embedded, part)
             doubts += [_FEW_TRIALS] * (trials is not None)
         n = each[0].size
-        tasks, scores, inflation = (
-            split(available(scheme, n_resamples), n),
-            [],
-            each[0].redundancy(),
-        )
+        tasks = split(available(scheme, n_resamples), n)
+        scores, inflation = [], each[0].redundancy()
         with Progress(len(tasks) * len(lags), "transfer test", progress) as bar:
             runner = Runner(bar, executor, workers)
             for variables in each:
@@ -181,8 +164,8 @@ class _WithCorrelations:
         basis = orthonormal(np.vstack([z, z**2]))
         responses = np.vstack([y, y**2, *(y * column for column in z[:_MOST_MODULATORS])])
         self._statistic, self._widths = statistic, (len(x), len(y), len(responses))
-        self._moving = beyond(np.vstack([x, x**2]), np.ones((1, statistic.size)))
-        self._fixed = np.vstack([beyond(responses, basis), basis])
+        self._moving = gram_schmidt(np.vstack([x, x**2]), np.ones((1, statistic.size)))
+        self._fixed = np.vstack([gram_schmidt(responses, basis), basis])
 
     def __call__(self, rows: Integers) -> Floats:
         (count, n), (x_end, y_end, end) = rows.shape, self._widths
@@ -200,7 +183,7 @@ def _standardized(variable: Variable, n: int) -> Floats:
 
 
 def _standard_scores(values: Floats) -> Floats:
-    """The highest of each row. The data counts as one of its surrogates, which keeps it fair."""
+    """Each row's highest robust z-score. The data helps to set the scale, for exchangeability."""
     centred = (values - np.median(values, axis=0)).reshape(len(values), -1)
     return np.asarray((centred / np.abs(centred).mean(axis=0).clip(1e-9)).max(axis=1))
 
@@ -211,25 +194,28 @@ def _each_lag(embedded: Data, part: Subsample) -> list[Variables]:
     return [Variables([own[j], *own[-2:]], [read[j], *read[-2:]], part.options) for j in lags]
 
 
-def _in_time(embedded: Data, part: Subsample) -> _Plan:
-    """Surrogates within one recording."""
+def _in_time(
+    embedded: Data, part: Subsample
+) -> tuple[list[Variables], str, Surrogates, list[str], list[str]]:
+    """For one recording: variables by lag, the surrogates' kind and generator, notes, warnings."""
     each, seed = _each_lag(embedded, part), part.options.seed
-    left, n = each[0].left(), each[0].size
+    left, n = each[0].residual_features(), each[0].size
     inflation = redundancy(*left)
     if not each[0].are_series() and inflation < _HARMLESS_REDUNDANCY:
-        return _Plan(each, "local", each[0].shuffles(), [], [])
+        return each, "local", each[0].shuffles(), [], []
     # Short rotations bring a true lag back into the scan, which limits how low the p-value can go.
     # Two halves seldom both do, but the cut between them is harmless only if the memory is short.
     halves = -(-n // 2) * (n > _MANY_DRAWS * inflation)
     piece = cyclic_piece(n, cycle_length(part.draws.tied[:, embedded.spans()[0]])) or halves
-    notes, doubts = [], each[0].doubts()
-    if not piece and (kept := each[0].seamless_rows()) is not None:
-        each, notes = _each_lag(embedded, only(embedded, part, kept)), [trimmed_note(len(kept), n)]
-    return _Plan(each, "shift", Shifts(each[0].size, seed, piece), notes, doubts)
+    notes, doubts = list[str](), each[0].doubts()
+    if not piece and (kept := each[0].end_matched_rows()) is not None:
+        each = _each_lag(embedded, restrict_rows(embedded, part, kept))
+        notes = [trimmed_note(len(kept), n)]
+    return each, "shift", Shifts(each[0].size, seed, piece), notes, doubts
 
 
 def _first_subsample(sample: Sample) -> Integers:
-    """Which rows of the data it has."""
+    """The rows of the data that are in the sample's first subsample."""
     rows = np.arange(len(sample.x)) if sample.rows is None else sample.rows
     for strand in sample.reading.strands[:1]:
         firsts = np.unique(strand.places, return_index=True)[1]

@@ -17,7 +17,7 @@ _GOOD_ENOUGH = 1e-8
 def local_sensitivity(model: Callable[[Any], ArrayLike], base_values: ArrayLike) -> Floats:
     """Estimate the derivative of each output with respect to each input, at the base values.
 
-    Differences are taken with ever smaller steps and extrapolated, and the steadiest is kept. No
+    Finite differences of shrinking steps are extrapolated, and the most stable result is kept. No
     input changes its sign: one whose base value is 0 is only raised, as a rate must be.
 
     Parameters
@@ -63,10 +63,10 @@ def local_sensitivity(model: Callable[[Any], ArrayLike], base_values: ArrayLike)
             rise = changes[0] - changes[1] if base[j] else 4 * changes[0] - changes[1]
             yield rise / (2 * step), np.spacing(np.abs(centre)) / step
 
-    return np.array([_steadiest(differences(j), len(centre)) for j in range(len(base))])
+    return np.array([_extrapolate(differences(j), len(centre)) for j in range(len(base))])
 
 
-def _steadiest(differences: Iterator[tuple[Floats, Floats]], outputs: int) -> Floats:
+def _extrapolate(differences: Iterator[tuple[Floats, Floats]], outputs: int) -> Floats:
     """Of Richardson's extrapolations, the one that differs least from the next, for its size."""
     best, least = np.full(outputs, np.nan), np.full(outputs, np.inf)
     coarse = previous = best
@@ -74,7 +74,7 @@ def _steadiest(differences: Iterator[tuple[Floats, Floats]], outputs: int) -> Fl
         limit = fine + (fine - coarse) / (_RATIO**2 - 1)
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             doubt = (np.abs(limit - previous) + rounding) / np.abs(previous)
-        # Flat from the start means no effect. Flat only later means steps that the model misses.
+        # Zero at the largest steps means no effect; at small steps only, it is rounding.
         doubt[np.isnan(best) & (previous == 0) & (limit == 0)] = 0
         better = (doubt < least) | np.isnan(best)
         best, least = np.where(better, previous, best), np.fmin(doubt, least)

@@ -1,7 +1,7 @@
 """The default divergence: the density fitted to y, read at the rows of x, against x's own.
 
-On a hard law each fit errs by more than a small divergence is worth. Fits to equally many rows err
-alike, so those are compared; and held-out rows tell whether the fits differ by more than chance.
+On a hard law each fit's bias exceeds a small divergence. Fits to equally many rows have about the
+same bias, so those are compared; and a test on held-out rows shrinks a chance difference to 0.
 """
 
 import math
@@ -28,10 +28,8 @@ def auto_divergence(
     own, other = fit(rows[x]), fit(rows[y])
     local = surprisals(other, rows, y, x) - own.entropy.local
     name, bias = other.entropy.name, own.entropy.bias + other.entropy.bias
-    variance, size = (
-        max(own.entropy.variance, 0) + max(other.entropy.variance, 0),
-        min(len(x), len(y)),
-    )
+    variance = max(own.entropy.variance, 0) + max(other.entropy.variance, 0)
+    size = min(len(x), len(y))
     error = bias + 3 * rows.shape[1] / size  # even a column's own fit has a few parameters
     if error < _EASY or local.mean() > _CLEAR * error or size < _FEWEST_ROWS:
         return AutoEntropy(local, name, variance, bias)
@@ -46,9 +44,8 @@ def auto_divergence(
     least, score = _held_out_separation(fit, rows, some_x, some_y, size // 2)
     trust = min(max((score - _CHANCE) / (_CERTAIN - _CHANCE), 0), 1)
     value = least + trust * max(local.mean() - least, 0)
-    return AutoEntropy(
-        local + (value - local.mean()), name, variance, min(bias / 2, abs(value) + _EASY)
-    )
+    bias = min(bias / 2, abs(value) + _EASY)
+    return AutoEntropy(local + (value - local.mean()), name, variance, bias)
 
 
 def surprisals(density: AutoDensity, rows: Floats, fitted: Integers, asked: Integers) -> Floats:
@@ -57,7 +54,7 @@ def surprisals(density: AutoDensity, rows: Floats, fitted: Integers, asked: Inte
     values[fitted] = density.entropy.local
     if len(new := asked[np.isnan(values[asked])]):
         found = density.surprisal(rows[new]).values
-        # Far from its rows a fit may be wildly too low. No usual tail reaches past this fence.
+        # Winsorise, since far from its own rows a fitted density may be much too low.
         middle, high = np.quantile(found, [0.5, 1 - max(0.005, 1 / len(found))])
         values[new] = np.minimum(found, high + 2 * (high - middle) + 10)
     return values[asked]
