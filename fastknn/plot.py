@@ -31,7 +31,6 @@ _MOST_LABELLED = 60
 _MOST_MARKED = 30  # points of a curve
 _POINTS = 5, 10  # the least and the usual size of letters
 _INTERVAL = 1.96  # standard errors
-_INFORMATION = "information (nats)"
 _INCHES_PER_LABEL, _INCHES_PER_LETTER = 0.2, 0.08
 _SEQUENTIAL, _DIVERGING = "Blues", "RdBu_r"
 
@@ -62,13 +61,14 @@ def bars(
     ax : matplotlib.axes.Axes, optional
     """
     if isinstance(result, Selection):  # in their own order, since each is given those before it
-        quantity = "gain in information (nats)"
+        quantity = f"gain in information ({result.unit})"
         gains = zip(result.selected, result.gains, strict=True)
         indices = [Index(str(name), gain, np.nan, None) for name, gain in gains]
     elif isinstance(result, Sensitivity) or _is_per_output(result):
         quantity, indices = _quantity(_checked(result), kind), _ranked(result, kind)
     else:
-        quantity, indices = _INFORMATION, [i for i in _entries(result, names) if i.value == i.value]
+        quantity = _information_in(result)
+        indices = [i for i in _entries(result, names) if i.value == i.value]
         indices.sort(key=lambda index: -index.value)
     if not indices:
         raise ValueError("result has no values to draw")
@@ -124,8 +124,9 @@ def curves(
         if at is None:
             places = [key if isinstance(key, Real) else printable(key) for key in result]
     else:
-        quantity, across = _INFORMATION, "lag (rows)"
         named = result if isinstance(result, Mapping) else {"": result}
+        quantity = _information_in(next(iter(named.values()), None))
+        across = "place among the lags" if at is None else "lag (rows)"
         lines = {str(name): _entries(values, None) for name, values in named.items()}
     ranked = sorted(lines, key=lambda name: -np.nanmax([abs(i.value) for i in lines[name]]))
     shown = ranked if top is None else ranked[: arguments.whole_number(top, "top")]
@@ -181,6 +182,9 @@ def pairwise(
         Of the colours. By default, information in nats.
     ax : matplotlib.axes.Axes, optional
     """
+    label = label or _information_in(matrix)
+    if isinstance(matrix, Sensitivity):
+        raise TypeError("matrix is a Sensitivity: draw that with `pairs` or `interactions`")
     matrix = matrix.value if isinstance(matrix, Estimate) else matrix
     own = [name for name, _ in named_columns(matrix) or []]
     if isinstance(matrix, dict):
@@ -191,7 +195,7 @@ def pairwise(
     labels = own or range(len(values)) if names is None else names
     if len(labels) != len(values):
         raise ValueError(f"there are {len(labels)} names for {len(values)} columns")
-    ax = _heat_map(values, labels, label or _INFORMATION, _SEQUENTIAL, ax)
+    ax = _heat_map(values, labels, label, _SEQUENTIAL, ax)
     if not np.array_equal(values, values.T, equal_nan=True):  # as with a lag
         ax.set(ylabel="from", xlabel="to")
     return ax
@@ -221,6 +225,11 @@ def _heat_map(
     return ax
 
 
+def _information_in(result: Any) -> str:
+    """Plain numbers do not know their unit."""
+    return f"information ({result.unit if isinstance(result, Estimate) else 'nats'})"
+
+
 def _entries(result: Any, names: Sequence[Any] | None) -> list[Index]:
     """From one value for each column or lag, in any container."""
     own, values = _labelled(result.value if isinstance(result, Estimate) else result)
@@ -240,9 +249,9 @@ def _labelled(result: Any) -> tuple[Sequence[Any], Floats]:
     else:
         names, values = [], contents(result, "result").values.tolist()
     if np.ndim(values) != 1:
-        raise ValueError(
-            "result must have one value for each column or lag: a square is for `pairwise`"
-        )
+        advice = ": a square is for `pairwise`" if np.ndim(values) == 2 else ""
+        advice += ": pass per_output=True" if isinstance(result, Sensitivity) else ""
+        raise ValueError(f"result must have one value for each column or lag{advice}")
     return names or range(len(values)), np.array(values, np.float64)
 
 

@@ -234,3 +234,10 @@ def test_a_fit_recovers_location_and_scale(rng, n):
     fit = Regression(None, 1).fit(y, [sort_column(values) for values in x])
     assert np.corrcoef(fit.left, noise)[0, 1] > 0.9 < np.corrcoef(fit.log_scales, x[2])[0, 1]
     assert Regression(None, 1).fit(x[0] - 2 * x[1], [sort_column(values) for values in x]) is None
+
+
+@pytest.mark.parametrize("link", [0, 1])
+def test_a_condition_that_acts_by_a_fast_wave(rng, link):
+    z, e, f = rng.normal(size=(3, 4000))
+    x, y = np.sin(60 * z) + 0.3 * e, np.sin(60 * z) + 0.3 * (f + link * e)
+    assert mutual_information(x, y, given=z) == pytest.approx(np.log1p(link) / 2, abs=0.07)

@@ -221,3 +221,12 @@ def test_layouts_agree_and_inputs_are_not_changed(rng, method):
     for other in (x.astype(">f8"), x.astype(np.float16), np.asfortranarray(x), x.tolist()):
         assert mutual_information(other, y, method=method) == expected
     assert (x == before[0]).all() and (y == before[1]).all()
+
+
+@pytest.mark.parametrize("method", ["auto", "fast"])
+@pytest.mark.parametrize("shape", ["normal", "exponential"])
+def test_groups_that_lie_apart_explain_what_they_share(rng, method, shape):
+    groups = rng.integers(5, size=N)
+    x, y = getattr(rng, shape)(size=(2, 8, N, 1)) + 5 * groups[:, None]
+    values = mutual_information(x, y, given=groups.astype(str), method=method)
+    assert abs(values.mean()) < 0.03

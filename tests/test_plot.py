@@ -95,3 +95,13 @@ def test_what_cannot_be_drawn(table, result):
         plot.pairs({"y": result})
     with pytest.raises(ValueError, match="must be square"):
         plot.pairwise(np.ones(3))
+
+
+def test_labels_have_the_unit_of_the_result(rng):
+    x, options = rng.normal(size=(500, 3)), {"base": 2, "full_output": True}
+    scan = transfer_entropy(x[:, 0], x[:, 1], lag=[2, 4], **options)
+    assert "(bits)" in plot.curves(scan).get_ylabel()
+    assert plot.curves(scan, [2, 4]).get_xlabel() == "lag (rows)" != plot.curves(scan).get_xlabel()
+    assert "(bits)" in plot.bars(pairwise_mi(x, 0, **options)).get_xlabel()
+    selection = select_features(x[:, :2], x.sum(axis=1), base=2)
+    assert "(bits)" in plot.bars(selection).get_xlabel()

@@ -141,3 +141,10 @@ def test_constants_transfer_nothing(rng):
     for pair in (np.ones(100), rng.random(100)), (rng.random(100), np.ones(100)):
         result = transfer_test(*pair, n_resamples=19)
         assert (result.information, result.pvalue) == (0, 1)
+
+
+@pytest.mark.parametrize("method", ["auto", "fast", "ksg"])
+def test_labels_keep_their_levels(rng, method):
+    source = rng.choice(list("abcde"), 5000)
+    found = transfer_entropy(source, np.roll(source, 1), method=method)
+    assert found == pytest.approx(np.log(5), abs=0.05)

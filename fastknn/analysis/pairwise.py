@@ -149,6 +149,8 @@ def pairwise_mi(
         work = partial(_estimate, options, full_output, columns.given and columns.given.take(late))
         entries = Runner(bar, executor, workers).map(work, sides, pairs, n)
     pairs = [(i, j - later) for i, j in pairs]
+    if (columns.weights or options.thin > 1) and entries and all(e.problem for e in entries):
+        raise ValueError(entries[0].problem)  # the rows are at fault, and no column
 
     warned: dict[str, list[str]] = {}
     for (i, j), entry in zip(pairs, entries, strict=True):
@@ -188,7 +190,8 @@ def pairwise_mi(
     local = np.full((*nats.shape, n), np.nan)
     local[..., late] = gather("local", n - abs(lag)) / unit
     used = labelled(gather("n"))
-    return Estimate(values, spread("stderr"), local, method, used, tuple(notes), spread("bias"))
+    bias, name = spread("bias"), "as a correlation" if normalize else options.unit_name
+    return Estimate(values, spread("stderr"), local, method, used, tuple(notes), bias, name)
 
 
 def _correlation(nats: Floats) -> Floats:

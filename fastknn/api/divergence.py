@@ -167,7 +167,8 @@ def _against_sample(options: Options, relative: bool, x: Data, y: Data) -> Resul
     for draws in queries:
         partners = [references[next(turns) % len(references)] for _ in range(each)]
         found = [_compare(x, draws, partner, options, relative) for partner in partners]
-        parts.append(found[0]._replace(values=np.mean([one.values for one in found], axis=0)))
+        values, warning = np.mean([f.values for f in found], axis=0), max(f.warning for f in found)
+        parts.append(found[0]._replace(values=values, warning=warning))
     # Sampling y adds variance, which the spread of the local values over x does not show.
     inflation = (1 + len(queries[0].x) / len(references[0].x)) ** 0.5
     return Result.of(first, parts, inflation)._replace(

@@ -127,7 +127,8 @@ def report(
         nats = result.estimate()
         local = nats.local / unit
         stderr, bias = nats.stderr / abs(unit), nats.bias / abs(unit)
-        return replace(nats, value=nats.value / unit, stderr=stderr, local=local, bias=bias)
+        value, name = nats.value / unit, options.unit_name
+        return replace(nats, value=value, stderr=stderr, local=local, bias=bias, unit=name)
 
     if not shape:
         with threads(workers):

@@ -96,7 +96,8 @@ def read_series(
             f"the series have {n} rows, but this lag, history and k need {window + least}"
             if trials is None
             else f"this lag and history use up the first {window} rows of each trial, which leaves "
-            f"{usable} rows, but k needs {least}: trials must be a label that a trial's rows share"
+            f"{usable} rows, but k needs {least}: use a shorter lag, or check that the rows of a "
+            "trial share their label"
         )
     return data, embedding
 
@@ -113,7 +114,7 @@ def scaled(data: Data, options: Options) -> tuple[Data, Options]:
         known = take_rows(known, complete_rows(known)) if options.omit else known
         raise_fault(check_sample(known, options.k + 1), table)
         if options.rescale and not is_adaptive(options.method):
-            scales = deviations(known, periods[columns])
+            scales = np.where(data.is_label[columns], 1.0, deviations(known, periods[columns]))
             table = table._replace(values=table.values / scales)
             if len(periods):
                 periods[columns] /= scales
@@ -135,7 +136,9 @@ def _read_trials(trials: Any, n: int) -> Clock:
         return Clock(places, np.zeros(n, np.int64), places)
     labels = contents(trials, "trials").values
     if labels.shape not in ((n,), (n, 1)):
-        raise ValueError(f"trials must be one label for each of the {n} rows, not {labels.shape}")
+        raise ValueError(
+            f"trials must be one label for each of the {n} rows, not of shape {labels.shape}"
+        )
     numbers: dict[Any, int] = {}
     codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels.ravel().tolist()])
     if any(label is None or label != label for label in numbers):

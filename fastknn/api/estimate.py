@@ -29,6 +29,8 @@ class Estimate:
         What was done about missing values, series and ties, and any warning.
     bias : float
         A rough size of what the rows could not resolve. NaN for a named method.
+    unit : str
+        Of the values, as `base` sets it.
     """
 
     value: Any
@@ -38,6 +40,7 @@ class Estimate:
     n: Any
     notes: tuple[Any, ...] = ()
     bias: Any = np.nan
+    unit: str = "nats"
 
     def __float__(self) -> float:
         return float(self.value)
@@ -51,4 +54,4 @@ def stack(frames: Sequence[Estimate], shape: tuple[int, ...]) -> Estimate:
         return entries.reshape(shape + entries.shape[1:])
 
     fields = {name: gather(name) for name in ("value", "stderr", "local", "method", "n", "bias")}
-    return Estimate(**fields, notes=tuple(frame.notes for frame in frames))
+    return Estimate(**fields, notes=tuple(frame.notes for frame in frames), unit=frames[0].unit)

@@ -70,7 +70,8 @@ def _tested(
     if resamples:
         result = test(**inputs, n_resamples=resamples)
         report.fields["pvalue"] = result.pvalue
-        report.lines.insert(1, f"p-value: {result.pvalue:.3g} ({resamples} resamples)")
+        used = len(result.null_distribution)
+        report.lines.insert(1, f"p-value: {result.pvalue:.3g} ({used} resamples)")
         report.notes.extend(result.notes)
     return report
 

@@ -27,7 +27,7 @@ def fast_local_values(sample: Sample, options: Options, detect_ties: bool) -> li
 def _part_of(d: int, count: int, block: Floats) -> Integers:
     """By a hash of the values, so that copies of a row meet."""
     hashes = np.zeros(len(block), np.uint64)
-    for bits in block.view(np.uint64).T[:d]:
+    for bits in (block[:, :d] + 0.0).view(np.uint64).T:  # −0.0 becomes 0.0
         hashes = (hashes ^ bits ^ bits >> 32) * np.uint64(0x9E37_79B9_7F4A_7C15)
     return (hashes >> 32) % count
 

@@ -101,7 +101,8 @@ def entropy(
     stderr = math.sqrt(squares * used / (used - 1)) / abs(options.unit)
     notes = row_notes(missing, unweighted, n - sample.n)
     notes += [spread_note(table._replace(argument="x").describe(j)) for j in spread]
-    return Estimate(value / options.unit, stderr, np.empty(0), method, used, tuple(notes))
+    value, unit = value / options.unit, options.unit_name
+    return Estimate(value, stderr, np.empty(0), method, used, tuple(notes), unit=unit)
 
 
 def _as_rows(x: Any, name: str) -> Any:

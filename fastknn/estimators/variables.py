@@ -21,7 +21,7 @@ from fastknn.estimators.adaptive.information.scores import score_column, with_ti
 from fastknn.estimators.classical.information import named_information, varying_columns
 from fastknn.estimators.classical.result import Information
 from fastknn.estimators.classical.strata import find_levels
-from fastknn.inputs.options import AUTO, CLIPPED, FAST, KL, Options
+from fastknn.inputs.options import AUTO, CLIPPED, FAST, KL, KSG, Options
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.columns import Columns, Shuffle, stack
 from fastknn.rows.tallies import tally
@@ -73,9 +73,11 @@ def information(blocks: Sequence[Variable], given: Variable, options: Options) -
     if options.method == AUTO:
         return default_total_correlation(sum(varying, []), options.k, options.theiler)
     stacked = stack([[c.axis for c in block] for block in varying], [c.axis for c in condition])
-    if options.method == FAST:
+    has_labels = any(column.levels for block in (*varying, condition) for column in block)
+    if options.method == FAST and not has_labels:
         return fast_information(stacked, options.k, options.theiler)
-    return named_information(stacked, options.method, options.k, options.theiler)
+    method = KSG if options.method == FAST else options.method  # labels have no line to fit
+    return named_information(stacked, method, options.k, options.theiler)
 
 
 def discrete_entropy(values: Floats, options: Options) -> tuple[Floats, float]:

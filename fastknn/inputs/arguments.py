@@ -62,7 +62,7 @@ def seed_of(rng: Any) -> int:
     """An integer is its own seed, so that compiled code can draw the same numbers."""
     if rng is None:
         return DEFAULT_SEED
-    if hasattr(rng, "__index__"):
+    if isinstance(rng, int | np.integer):
         return whole_number(rng, "rng", 0) if rng < 2**63 else int(rng) % 2**63
     return int(np.random.default_rng(rng).integers(2**63))
 

@@ -60,8 +60,8 @@ class Data(NamedTuple):
 
     def single(self) -> "Data":
         """Refuse a batch."""
-        for table in self.tables:
-            if table.values.ndim > 2:
+        for table in self.tables + [self.weights] * bool(self.weights):
+            if table and table.values.ndim > 2:
                 raise ValueError(
                     f"{table.argument} must have the shape (n,) or (n, d), not "
                     f"{table.values.shape}: pass a batch one sample at a time"

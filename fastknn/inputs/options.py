@@ -1,5 +1,6 @@
 """The options of every measure: one tuple, and one validator for Python and compiled code."""
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -43,6 +44,11 @@ class Options(NamedTuple):
     thin: int  # rows between draws, or 0 to find that from the rows
     seed: int
     unit: float  # nats per unit of the result
+
+    @property
+    def unit_name(self) -> str:
+        names = {1: "nats", math.log(2): "bits"}
+        return names.get(self.unit, f"units of base {math.exp(self.unit):g}")
 
 
 @portable

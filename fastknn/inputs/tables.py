@@ -82,7 +82,9 @@ def joined_table(columns: list[Floats], argument: str, names: tuple[Any, ...]) -
 
 def as_floats(array: NDArray[Any], description: str, in_place: bool = False) -> Floats:
     if array.dtype.kind in _NOT_NUMBERS:
-        raise TypeError(f"{description} holds {_NOT_NUMBERS[array.dtype.kind]}: pass real numbers")
+        kind = _NOT_NUMBERS[array.dtype.kind]
+        labels = ", or for labels use the default method" * (kind == "text" and description == "x")
+        raise TypeError(f"{description} holds {kind}: pass real numbers{labels}")
     if array.dtype.kind == "O":
         _check_objects(array, description)
     usable = array.flags.c_contiguous and array.flags.aligned

@@ -58,7 +58,7 @@ def is_regular(values: Floats, counts: Integers) -> bool:
             even_heaps += is_even(before_last, last, values[i])
             before_last, last = last, values[i]
     by_chance = UNEVENNESS * tied
-    return bool(max(even, even_heaps) > by_chance + 4.5 * np.sqrt(by_chance) + 1)
+    return bool(max(even, even_heaps) > by_chance + max(3 * np.sqrt(by_chance) + 1, by_chance))
 
 
 @kernel

@@ -30,6 +30,7 @@ from fastknn.inputs.options import Options, information_options
 from fastknn.jit.compiling import Floats
 from fastknn.jit.progress import Progress
 from fastknn.jit.workers import threads
+from fastknn.numerics.arrays import wrap
 from fastknn.rows.selection import check_values
 
 
@@ -47,12 +48,15 @@ class Selection:
         Of each when it was chosen, corrected for all that was tried in that step.
     notes : tuple of str
         What was done about missing values and columns that cannot be used.
+    unit : str
+        Of the gains.
     """
 
     selected: list[Any]
     gains: Floats
     pvalues: Floats
     notes: tuple[str, ...] = ()
+    unit: str = "nats"
 
 
 def select_features(
@@ -126,7 +130,9 @@ def select_features(
         ):
             if column.varies:
                 gaps = np.isnan(columns.usable[j].values())
-                missing = np.isin(part.draws.tied[:, span.start], data.values()[gaps][:1])
+                missing = np.isin(
+                    part.draws.tied[:, span.start], wrap(data.values(), data.period)[gaps][:1]
+                )
                 candidates[j] = read_candidate(column, missing)
         targets = [read_candidate(c, complete) for c in part.variables[0] if c.varies]
         with Progress(0, "select features", progress) as bar:
@@ -145,6 +151,7 @@ def select_features(
         np.array(gains) / options.unit,
         np.array(list(pvalues.values())),
         (*notes, *sample.notes()),
+        options.unit_name,
     )
 
 

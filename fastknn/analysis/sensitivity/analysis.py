@@ -146,7 +146,7 @@ def sensitivity(
                 **_totals(complements),
                 output_names=name_columns(part.tables[1], "Y"),
                 method=method,
-                unit={1: "nats", np.log(2): "bits"}.get(unit, f"units of base {base}"),
+                unit=options.unit_name,
                 n=terms[(0,)].used,
                 notes=(*notes, *bounds),
             )

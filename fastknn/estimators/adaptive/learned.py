@@ -70,8 +70,8 @@ def learn(sample: Sample, best: Fit, on_pilot: Fit, mapped: Fit) -> Fit:
     fit = _as_fit(learned, correction)
     # The gain from the trial to the full training estimates the bias that remains.
     progress = abs(trial.entropy(0.5) + offset - fit.value)
-    # A network that overfits by over a nat has too few rows to gain from training at all.
-    starved = overfit / 8 + 0.8 * max(overfit - 1, 0)
+    # With few rows for each pair of columns, it gains nothing from training, and misses more.
+    starved = overfit * (1 / 8 + min(5 * sample.d**2 / sample.n, 1) ** 2 / 2)
     return replace(lowest(best, fit), bias=progress * min(sample.d, 14) / 15 + starved)
 
 

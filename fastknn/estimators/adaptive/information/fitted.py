@@ -19,7 +19,13 @@ import numpy as np
 
 from fastknn.estimators.adaptive.information.dependence import conditional_dependence
 from fastknn.estimators.adaptive.information.reading import Block
-from fastknn.estimators.adaptive.information.residuals import Regression, Residual, subsample
+from fastknn.estimators.adaptive.information.residuals import (
+    Regression,
+    Residual,
+    follows_neighbors,
+    less_neighbors,
+    subsample,
+)
 from fastknn.estimators.adaptive.information.scores import Scored
 from fastknn.estimators.classical.ksg import first_ksg
 from fastknn.estimators.classical.result import Information, nears_ceiling
@@ -82,7 +88,13 @@ class Search(NamedTuple):
         points = [column.axis.values for column in columns]
         points += [np.multiply(column.codes, LEVEL_GAP) for column in labels]
         metric = Metric(LARGEST, np.inf, OPEN, self.theiler)
-        return len(columns) * np.log(radii_of(np.stack(points, axis=1), self.k, metric))
+        radii = radii_of(stacked := np.stack(points, axis=1), self.k, metric)
+        if len(columns) == 1:
+            # A level that lies apart has evenly spaced scores, whose radii would be too large.
+            noise = np.random.default_rng(0).normal(size=len(radii))[columns[0].axis.ranks()]
+            stacked[:, 0] += noise * radii * (radii < LEVEL_GAP / 2)
+            radii = radii_of(stacked, self.k, metric)
+        return len(columns) * np.log(radii)
 
 
 class _Side(NamedTuple):
@@ -107,7 +119,9 @@ class _Across(NamedTuple):
     unfitted: float  # how much of the gain was structure that the target's own fit had missed
 
 
-def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Information:
+def fitted_information(
+    x: Block, y: Block, z: Block, search: Search, may_smooth: bool = True
+) -> Information:
     columns = z.continuous + x.continuous + y.continuous
     d, n = len(columns), len(columns[0].ranks)
     labels = x.labels + y.labels + z.labels
@@ -119,6 +133,11 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
     sides = [_Side.of(block, regression, given.kept) for block in (x, y)]
     if not all(side.kept or side.block.labels for side in sides):
         return Information(np.zeros(n))  # z determines that side
+    if len(given.kept) == 1 and not labels and may_smooth:
+        order = given.kept[0].axis.order
+        if all(any(follows_neighbors(r, order) for r in side.left) for side in sides):
+            x, y = (Block([less_neighbors(r, order) for r in s.left], [], []) for s in sides)
+            return fitted_information(x, y, z, search, may_smooth=False)
     across = _fit_across(sides, given, regression, search, n)
     if across.gain == np.inf:
         return Information(np.full(n, np.inf))
@@ -151,7 +170,8 @@ def fitted_information(x: Block, y: Block, z: Block, search: Search) -> Informat
         # Given several columns, KSG is nearly blind. But more is left if E is at all predictable.
         target, other = blocks if across.target is sides[0] else blocks[::-1]
         predictable = search.on_fewer_rows(stack([target, other + given.axes(given.left)], []))
-        bias = max(bias, search.smoothing_bias(predictable, d, n // _WIDER))
+        # The conditional search is blurred about as much as this one would be on half its rows.
+        bias = max(bias, search.smoothing_bias(predictable, d, n // (2 * _WIDER)))
     # Residual confounding: what the fits of both x and y missed of z looks like information.
     confounded = min(across.unfitted, mean_of(local) - noticeable) if given.kept else 0.0
     at_limit |= max(bias, missed) > LARGE_BIAS

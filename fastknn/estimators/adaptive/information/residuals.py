@@ -12,13 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.estimators.adaptive.information.reading import Block
-from fastknn.estimators.adaptive.information.scores import Scored, normal_scores, rounding_noise
+from fastknn.estimators.adaptive.information.scores import (
+    Scored,
+    normal_scores,
+    rounding_noise,
+    score_column,
+)
 from fastknn.estimators.adaptive.maps.additive import standardized_residuals
 from fastknn.estimators.adaptive.sample import knot_ranks
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.numerics.algebra import dot
 from fastknn.numerics.averaging import mean_of
-from fastknn.numerics.columns import Columns
+from fastknn.numerics.columns import Columns, sort_column
 from fastknn.search.sorting import sort_with_order
 
 _LEAST_GAIN = 0.01  # nats: neighbours measure weaker dependence as well as a fit does
@@ -27,6 +32,7 @@ _FINEST_STEP = 1e-6  # a residual below this may be no more than the rounding of
 # A fit need not be the best, since neighbours measure what it misses.
 _FEWEST_ROWS, _MOST_ROWS = 1024, 8192
 _ROWS_PER_PREDICTOR = 4
+_ROUGH = 0.2  # a smaller autocorrelation, on both sides, passes for under 0.02 nats
 
 
 class Residual(NamedTuple):
@@ -148,6 +154,19 @@ def trend(values: Floats, z: Block, theiler: int) -> Floats:
     fits = (regression.fit(standard, [c.predictor(s) for c in z.continuous]) for s in (False, True))
     fit = max(fits, key=lambda fit: fit.gain if fit else np.inf)
     return values - center - (scale * fit.left * np.exp(fit.log_scales) if fit else 0.0)
+
+
+def follows_neighbors(residual: Residual, order: Integers) -> bool:
+    """Whether a fit on one sorted predictor was too smooth, by Durbin and Watson's statistic."""
+    values = residual.axis.values[order]
+    return bool(dot(values[1:], values[:-1]) / len(values) > _ROUGH + 4 / math.sqrt(len(values)))
+
+
+def less_neighbors(residual: Residual, order: Integers) -> Scored:
+    """What the two rows on either side, in that order, do not explain."""
+    values, left = residual.axis.values[order], np.empty(len(order))
+    left[order] = np.convolve(np.pad(values, 2, "reflect"), [-1, -1, 4, -1, -1], "valid")
+    return score_column(sort_column(left))
 
 
 def stratum_means(values: Floats, strata: Integers) -> Floats:
