@@ -44,6 +44,7 @@ from fastknn.search.metric import (
     add_steps,
     distance_of,
     gather_queries,
+    open_metric,
     pair_distance,
     steps_between,
     steps_to_boxes,
@@ -109,7 +110,7 @@ def _search_plain(
 ) -> None:
     """Distances alone, in the maximum norm. Constants let LLVM drop the other branches."""
     grid = with_dimension(grid, d)
-    metric = Metric(LARGEST, np.inf, with_width(metric.period, 0), metric.theiler)
+    metric = open_metric(LARGEST, metric)
     room = _Room(*(room[:4] + (with_width(room.labels, 0),) + room[5:]))
     _search(start, stop, grid, queries, metric, job, most_work, room)
 

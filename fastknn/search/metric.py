@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, inlined
-from fastknn.jit.scalars import unsigned
+from fastknn.jit.scalars import unsigned, with_width
 from fastknn.jit.vectors import (
     HALF,
     LANES,
@@ -34,6 +34,12 @@ class Metric(NamedTuple):
     p: float
     period: Floats  # one per axis, infinite where open; empty if all are open
     theiler: int  # rows this close in time are no neighbours; at 0, only the query itself
+
+
+@inlined
+def open_metric(norm: int, metric: Metric) -> Metric:
+    """The same metric, known to have this norm and no period, so that LLVM drops other branches."""
+    return Metric(norm, metric.p, with_width(metric.period, 0), metric.theiler)
 
 
 @inlined

@@ -3,6 +3,8 @@
 The lanes of a vector hold the eight children of a node, or the eight points of a cell.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastknn.jit.compiling import Floats, inlined, kernel
@@ -25,9 +27,12 @@ from fastknn.search.grid import CHILD, PARENT, Grid, points_of, root_of
 from fastknn.search.jobs import ENDLESS, Job, Shortlists, clear, insert, new_shortlists, report
 from fastknn.search.metric import (
     BOUNDED,
+    LARGEST,
+    SQUARES,
     Metric,
     add_steps,
     distance_of,
+    open_metric,
     pair_distance,
     steps_between,
     steps_to_boxes,
@@ -50,8 +55,18 @@ def answer_range(
     """Gives up, and says so, once it has come to `most_cells`."""
     lists, gaps = new_shortlists(1, job), np.empty(MOST_LEVELS * LANES)
     for i in range(start, stop):
-        most_cells = _answer(grid, queries, i, metric, job, most_cells, lists, gaps)
+        most_cells = _by_norm(grid, queries, i, metric, (job, most_cells, lists, gaps))
     return most_cells > 0
+
+
+@inlined
+def _by_norm(grid: Grid, queries: Floats, i: int, metric: Metric, rest: Any) -> int:
+    """The usual norms get walks of their own, without branches."""
+    if metric.norm == LARGEST and not len(metric.period):
+        return _answer(grid, queries, i, open_metric(LARGEST, metric), *rest)
+    if metric.norm == SQUARES and not len(metric.period):
+        return _answer(grid, queries, i, open_metric(SQUARES, metric), *rest)
+    return _answer(grid, queries, i, metric, *rest)
 
 
 @inlined
