@@ -37,12 +37,14 @@ def entropies(x, other):
     theirs = partial(infomeasure.entropy, approach="metric")
     peer, gaps = {"infomeasure": partial(theirs, x)}, x.copy()
     gaps[::50, 1] = np.nan
-    for method in "auto", "clipped":
+    for method in "auto", "fast", "clipped":
         ours = partial(fastknn.entropy, method=method)
         yield f"entropy, {method}", partial(ours, x), peer
         yield f"entropy, {method}, pandas", partial(ours, pd.DataFrame(x)), peer
         yield f"entropy, {method}, rounded", partial(ours, x.round(1)), peer
         yield f"entropy, {method}, period", partial(ours, x, period=30), peer
+        yield f"entropy, {method}, weights", partial(ours, x, weights=1 / (1 + x[:, 0])), peer
+        yield f"entropy, {method}, thin", partial(ours, x, thin=5), peer
     yield "entropy, clipped, polars", partial(ours, pl.DataFrame(x)), peer
     yield "entropy, clipped, omit", partial(ours, gaps, nan_policy="omit"), peer
     options = {"bounds": (0, None), "rescale": True, "full_output": True}
@@ -50,7 +52,8 @@ def entropies(x, other):
     yield "entropy, kl, @njit", partial(compiled_entropy, x), peer
     frames = x.reshape(-1, 100, 3)
     each = {"infomeasure": lambda: [theirs(frame) for frame in frames]}
-    yield "entropy, clipped, batch", partial(ours, frames), each
+    for method in "auto", "fast", "clipped":
+        yield f"entropy, {method}, batch", partial(ours, frames, method=method), each
     yield "infomeasure.entropy", partial(fastknn.infomeasure.entropy, x, approach="metric"), peer
     both = {"infomeasure": lambda: theirs(x) - theirs(x[:, 1:])}
     yield "conditional_entropy", partial(fastknn.conditional_entropy, x[:, 0], x[:, 1:]), both
@@ -71,10 +74,11 @@ def informations(x):
     a, b, c = x.T.copy()
     peer, frame = {"infomeasure": partial(theirs, a, b)}, pd.DataFrame(x)
     ours = fastknn.mutual_information
-    for method in "auto", "ksg", "ksg2", "clipped":
+    for method in "auto", "fast", "ksg", "ksg2", "clipped":
         yield f"mutual_information, {method}", partial(ours, a, b, method=method), peer
     yield "mutual_information, auto, pandas", partial(ours, frame[0], frame[1]), peer
     yield "mutual_information, auto, labels", partial(ours, a, np.where(b > 3, "y", "n")), peer
+    yield "mutual_information, auto, weights", partial(ours, a, b, weights=1 / (1 + c)), peer
     yield "mutual_information, ksg, theiler", partial(ours, a, b, method="ksg", theiler=5), peer
     yield "mutual_information, ksg, @njit", partial(compiled_information, a, b), peer
     frames = a.reshape(-1, 100, 1), b.reshape(-1, 100, 1)

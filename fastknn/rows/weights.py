@@ -48,7 +48,10 @@ def plan_draws(histogram: Floats, lightest: float, heaviest: float, most: int) -
         if divergence > _TOLERANCE + 0.25 / np.sqrt(capped / lower) or lower == cap:
             break
         cap = lower
-    needed = np.ceil(cap * heaviest / lightest - 1e-9)
+    # Once the subsamples together outnumber the rows, further ones mostly repeat them.
+    needed = np.ceil(
+        min(cap * heaviest / lightest, 1.5 * cap * histogram[:, 0].sum() / total) - 1e-9
+    )
     return cap * heaviest, int(max(min(needed, most, _MOST_DRAWS), 1))
 
 
