@@ -53,14 +53,22 @@ def threads():
         print(f"n=1e6, d={d}: {two * 1e3:.0f} ms on two threads, {one / two:.2f} times one")
 
 
-def first_result(method, n, d, cache):
+def first_use(what):
     start = time.perf_counter()
+    import numba
+
     import fastknn
 
-    fastknn.entropy(np.random.default_rng(0).random((int(n), int(d))), method=method)
-    print(
-        f"first result, {method}, n={n}, d={d}, {cache} cache: {time.perf_counter() - start:.1f} s"
-    )
+    x = np.random.default_rng(0).normal(size=(100_000, 3))
+    if what == "README":
+        fastknn.entropy(x), fastknn.mutual_information(x[:, 0], x[:, 0] + x[:, 1])
+    elif what == "@njit":
+        numba.njit(lambda x: fastknn.entropy(x, method="clipped"))(x[:1000])
+    elif what == "batch":
+        fastknn.entropy(x.reshape(-1, 100, 3), method="clipped")
+    else:
+        fastknn.warmup()
+    print(f"{what}: {time.perf_counter() - start:.1f} s")
 
 
 def sweep():
@@ -79,11 +87,10 @@ def apart(function, *arguments, **environment):
 
 
 def main(folder):
-    for method in "clipped", "auto":
-        for n, d in (1000, 3), (100_000, 10):
-            cache = tempfile.mkdtemp(dir=folder)
-            for state in "cold", "warm":
-                apart(first_result, method, n, d, state, NUMBA_CACHE_DIR=cache)
+    for what in "README", "@njit", "batch", "warmup":
+        cache = tempfile.mkdtemp(dir=folder)
+        for _ in range(2 if what == "README" else 1):  # from an empty cache, and from a warm one
+            apart(first_use, what, NUMBA_CACHE_DIR=cache)
     apart(sweep, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
     apart(threads)
     rng, path = np.random.default_rng(0), Path(folder, "sample.npy")

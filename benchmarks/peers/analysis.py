@@ -56,7 +56,7 @@ def races():
         yield Race(f"independence_test, n=1000, given {d}", ours, peers, 30)
 
     inputs, outputs = model_runs(10_000, 20)
-    for method, target in ("auto", 8), ("ksg", 20):
+    for method, target in ("auto", 20), ("ksg", 20):
         ours = partial(fastknn.sensitivity, inputs, outputs, method=method)
         peers = {"infomeasure": partial(infomeasure_loop, inputs, outputs)}
         yield Race(f"sensitivity, {method}, 20 inputs, 3 outputs, n=10000", ours, peers, target)
