@@ -241,3 +241,8 @@ def test_a_condition_that_acts_by_a_fast_wave(rng, link):
     z, e, f = rng.normal(size=(3, 4000))
     x, y = np.sin(60 * z) + 0.3 * e, np.sin(60 * z) + 0.3 * (f + link * e)
     assert mutual_information(x, y, given=z) == pytest.approx(np.log1p(link) / 2, abs=0.07)
+
+
+def test_plain_neighbours_do_not_win_by_what_the_condition_explains(rng):
+    samples = (CASES["given a fast wave, null"](rng, 2000) for _ in range(5))
+    assert np.mean([mutual_information(x, y, given=z) for x, y, z, _ in samples]) < 0.13

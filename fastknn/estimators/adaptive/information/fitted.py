@@ -39,6 +39,7 @@ from fastknn.search.metric import LARGEST, Metric
 _LEAST_GAIN = 0.02  # nats, below which the two entropies would add only noise
 _NOTICEABLE = 1.5  # over √n: about two standard deviations of KSG on independent data
 _SIZABLE = 0.2  # nats: with less than this left to neighbours, a second search shows only noise
+_CLOSELY = 0.7  # nats: a fit that halves the spread
 _WIDER = 4
 LARGE_BIAS = 0.25  # nats, from which a result is called a lower bound
 
@@ -149,9 +150,12 @@ def fitted_information(
     at_limit = any(column.at_limit for column in across.left)
 
     # Fitted values err downward when the fit smears a sharp structure. Plain KSG does too, and so
-    # the higher is better; but given z, it may as well err upward.
+    # the higher is better; but it errs upward if both sides follow z closely.
     smeared = across.unfitted > 2 * noticeable if z.axes() else d > 2
-    if seen > noticeable or (smeared and value > noticeable):
+    is_confounded = given.kept and all(
+        max((c.gain for c in s.left), default=0) > _CLOSELY for s in sides
+    )
+    if not is_confounded and (seen > noticeable or (smeared and value > noticeable)):
         unmapped = stack([x.axes(), y.axes()], z.axes())
         plain_value = mean_of(plain := search.ksg(unmapped))
         if x.continuous and y.continuous and seen > 2 * noticeable:
