@@ -186,7 +186,8 @@ def _fit_across(
     sides: list[_Side], given: _Side, regression: Regression, search: Search, n: int
 ) -> _Across:
     """Fit one side on the other, whichever way gains more."""
-    lead = -np.inf
+    # Strata differ in spread, which the other side can betray and so seem to explain.
+    lead, least = -np.inf, _SIZABLE if given.block.labels else _LEAST_GAIN
     best = nothing = _Across(None, [], 0.0, np.zeros(n), 0.0)
     noticeable = _NOTICEABLE / math.sqrt(n)
     for side, other in (sides, sides[::-1]):
@@ -196,7 +197,7 @@ def _fit_across(
             local = _log_shrink(left, n) - _log_shrink(side.left, n)
             # The entropies of a wider target are noisier, so it has to gain clearly more.
             gain, penalty = mean_of(local), len(left) * noticeable / 2
-            if gain > _LEAST_GAIN and gain - penalty > lead:
+            if gain > least and gain - penalty > lead:
                 best, lead = _Across(side, left, gain, local, 0.0), gain - penalty
                 if len(side.kept) == len(other.kept) == 1 and not left[0].is_curved:
                     break  # a line gains as much one way as the other
