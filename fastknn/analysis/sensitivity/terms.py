@@ -179,11 +179,13 @@ def _dimension_bias(store: Store, pair: Members) -> float:
     """
     weaker, stronger = (store[j][0] for j in sorted(pair, key=lambda j: store["mean", j].value))
     outputs = store["outputs"][0]
-    rng, n = np.random.default_rng(outputs.options.seed), len(weaker.axis.values)
     alone = mean_of(_information([stronger], outputs).local)
+    if not (weaker.varies and math.isfinite(alone)):
+        return 0.0
+    rng, n = np.random.default_rng(outputs.options.seed), len(weaker.axis.values)
     noises = (shuffled([weaker], rng.permutation(n)) for _ in range(_BIAS_SHUFFLES))
     both = [mean_of(_information([stronger, *noise], outputs).local) for noise in noises]
-    return alone - fmean(both) if weaker.varies and math.isfinite(alone) else 0.0
+    return alone - fmean(both)
 
 
 def _with_pvalues(term: Term, pvalue: float, bias: float) -> Term:
