@@ -134,16 +134,15 @@ def test_every_row_of_a_large_sample_equals_scipy(shape, d):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(("n", "d", "k"), [(1200, 6, 3), (1153, 12, 1), (800, 21, 9)])
-def test_each_euclidean_engine_equals_brute_force(shape, n, d, k, monkeypatch):
+@pytest.mark.parametrize(("n", "d", "k"), [(1100, 6, 3), (833, 12, 1), (800, 21, 9)])
+@pytest.mark.parametrize("p", [2, np.inf])
+def test_each_engine_equals_brute_force(shape, n, d, k, p, monkeypatch):
     x = draw(shape, n, n, d)
-    expected = naive.nearest(x, k, p=2, theiler=2), naive.nearest(x[300:], k, queries=x[:500], p=2)
-    for work in 0, 500, np.inf:  # of the trial walks: the lanes, the sieve if it can, the products
-        monkeypatch.setattr("fastknn.search.engines._try_lanes", lambda *_, work=work: work)
-        own = nearest_neighbors(x, k, p=2, theiler=2)[0]
-        others = nearest_neighbors(x[300:], k, queries=x[:500], p=2)[0]
-        assert_allclose(own, expected[0], rtol=tolerance(x, 2))
-        assert_allclose(others, expected[1], rtol=tolerance(x, 2))
+    for visits in 0, np.inf:  # of the trial walks: they go on, or give way to the norm's own engine
+        monkeypatch.setattr("fastknn.search.engines._try_walks", lambda *_, visits=visits: visits)
+        check_neighbors(x, k, p=p)
+        check_neighbors(x, k, p=p, theiler=2)
+        check_neighbors(x[300:], k, queries=x[:500], p=p)
 
 
 @pytest.mark.parametrize("spread", [1e-3, 1e-7, 1e25, 1e60])

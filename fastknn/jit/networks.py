@@ -1,4 +1,4 @@
-"""Fixed networks of instructions: a rung of a ladder, searches among cuts, and dot products."""
+"""Fixed networks of instructions: a rung of a ladder, and dot products."""
 
 from functools import reduce
 from typing import Any
@@ -9,7 +9,6 @@ from numba import types
 from fastknn.jit.compiling import intrinsic
 from fastknn.jit.internals import alloca_once_value, for_range_slice, has_feature, pack_array
 from fastknn.jit.tiles import (
-    I32,
     I64,
     call_llvm,
     compare,
@@ -46,75 +45,6 @@ def sift(typing: Any, kept: Any, tile: Any, kept_label: Any, labels: Any) -> Any
         return context.make_tuple(builder, result, [pack_array(builder, p) for p in parts])
 
     return result(kept, tile, kept_label, labels), lower
-
-
-@intrinsic
-def descend(typing: Any, tree: Any, root: Any, depth: Any, values: Any, at: Any) -> Any:
-    """Replace each of 64 float32 values by the number of nodes of a search tree that lie below it.
-
-    Node i is `tree.flat[root + i]`, and has the children 2i and 2i + 1. The nodes stay in
-    registers: LLVM turns the indexing of a vector into one permutation where the machine has
-    it. The numbers are written as int32 bits, times eight, to serve as offsets of vectors.
-    """
-    if not isinstance(depth, types.IntegerLiteral):
-        return None
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        width = 16 if has_feature(context, "avx512f") else 8
-        floats, numbers = ir.VectorType(ir.FloatType(), width), ir.VectorType(I32, width)
-
-        def address(kind: Any, array: Any, start: Any, offset: int) -> Any:
-            item = item_pointer(
-                context, builder, kind, array, builder.add(start, I64(offset)), width
-            )
-            return builder.bitcast(item, floats.as_pointer())
-
-        def look_up(node: int, count: int, index: Any) -> Any:
-            if count > width:
-                half = count // 2
-                low = builder.icmp_signed("==", builder.and_(index, numbers(half)), numbers(0))
-                return builder.select(low, *(look_up(node + i, half, index) for i in (0, half)))
-            table = builder.load(address(tree, arguments[0], arguments[1], node), align=1)
-            index, found = builder.and_(index, numbers(width - 1)), floats(None)
-            for lane in map(I32, range(width)):
-                item = builder.extract_element(table, builder.extract_element(index, lane))
-                found = builder.insert_element(found, item, lane)
-            return found
-
-        places = [address(values, arguments[3], arguments[4], i) for i in range(0, 64, width)]
-        sought = [builder.load(place, align=1) for place in places]
-        indices = [numbers(0)] * len(places)
-        for level in range(depth.literal_value):
-            for i, index in enumerate(indices):
-                above = builder.fcmp_ordered(">", sought[i], look_up(2**level, 2**level, index))
-                twice = builder.add(index, index)
-                # The stray high bit makes this one masked addition; LLVM spends three on adding 1.
-                indices[i] = builder.select(above, builder.add(twice, numbers(0x10001)), twice)
-        for place, index in zip(places, indices, strict=True):
-            _store_times_eight(builder, builder.and_(index, numbers(255)), place)
-
-    return types.void(tree, types.intp, depth, values, types.intp), lower
-
-
-@intrinsic
-def truncate(typing: Any, values: Any, at: Any, most: Any) -> Any:
-    """What `descend` gives if the nodes are 1, 2, ... `most`, but for the values on a node."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        floats, numbers = ir.VectorType(ir.FloatType(), 64), ir.VectorType(I32, 64)
-        item = item_pointer(context, builder, values, arguments[0], arguments[1], 64)
-        place = builder.bitcast(item, floats.as_pointer())
-        found = builder.load(place, align=1)
-        for order, limit in (">", floats([0] * 64)), ("<", floats([most.literal_value] * 64)):
-            found = builder.select(builder.fcmp_ordered(order, found, limit), found, limit)
-        _store_times_eight(builder, builder.fptosi(found, numbers), place)
-
-    return (types.void(values, types.intp, most), lower) if hasattr(most, "literal_value") else None
-
-
-def _store_times_eight(builder: Any, numbers: Any, place: Any) -> None:
-    offsets = builder.shl(numbers, numbers.type([3] * numbers.type.count))
-    builder.store(builder.bitcast(offsets, place.type.pointee), place, align=1)
 
 
 @intrinsic

@@ -3,10 +3,12 @@
 from typing import Any, TypeVar
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
 from fastknn.jit.compiling import inlined, intrinsic, portable
+from fastknn.jit.tiles import I32, call_llvm
 
 Item = TypeVar("Item", bound=np.generic)
 
@@ -54,6 +56,28 @@ def choose(typing: Any, condition: Any, a: Any, b: Any) -> Any:
         return chosen
 
     return kind(types.boolean, kind, kind), lower
+
+
+@intrinsic
+def keep_rolled(typing: Any) -> Any:
+    """Stop LLVM from unrolling this loop, which is short, or needs all the registers as it is."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), lower
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Have the cache fetch `array.flat[at]`, which need not exist."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        item = builder.gep(context.make_array(array)(context, builder, values[0]).data, values[1:])
+        address = builder.bitcast(item, ir.IntType(8).as_pointer())
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+    return types.void(array, types.intp), lower
 
 
 @intrinsic

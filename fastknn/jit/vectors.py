@@ -2,7 +2,8 @@
 
 A value is a *vector* of eight lanes, or a *tile* of several such rows, of float64, int64 or
 booleans. Operators broadcast as in NumPy: a scalar to every lane, a vector to every row. They
-become generic LLVM vectors, so the same code runs on AVX-512, AVX2 and NEON.
+become generic LLVM vectors, so the same code runs on AVX-512, AVX2 and NEON. `shorts` adds a
+fourth kind of lane.
 
 Arrays are addressed as flat C buffers, without wraparound, and checked under NUMBA_BOUNDSCHECK.
 """
@@ -15,15 +16,17 @@ from llvmlite import ir
 from numba import types
 
 from fastknn.jit.compiling import intrinsic
-from fastknn.jit.internals import pack_array
+from fastknn.jit.internals import pack_array, unpack_tuple
 from fastknn.jit.tiles import (
     I32,
     I64,
     Tile,
     arithmetic,
+    as_lanes,
     call_llvm,
     compare,
     item_pointer,
+    joined,
     lane_type,
     lanewise,
     rows_of,
@@ -34,10 +37,23 @@ from fastknn.jit.tiles import LANES as LANES
 
 Lanes = Any  # what a vector or a tile is to a type checker
 HALF = LANES // 2  # the rows of a tile that fits the registers of AVX2 with room to work
+ROUNDED = 0x4B40_0000  # the bits of the float32 1.5 * 2²³, whose last place counts ones
+_FLOAT32, _INT32 = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(I32, LANES)
 
 
 def _shifted(builder: Any, row: Any, first: Any) -> Any:
     return builder.shuffle_vector(row, first, ir.VectorType(I32, LANES)([LANES, *range(LANES - 1)]))
+
+
+def _rounded_product(builder: Any, a: Any, b: Any) -> Any:
+    total = call_llvm(builder, "fmuladd.v8f32", _FLOAT32, a, b, _FLOAT32([1.5 * 2**23] * LANES))
+    return builder.bitcast(total, _INT32)
+
+
+def _absolute(builder: Any, row: Any) -> Any:
+    if row.type.count == LANES:
+        return call_llvm(builder, "fabs.v8f64", row.type, row)
+    return call_llvm(builder, "abs.v32i16", row.type, row, ir.IntType(1)(0))
 
 
 def minimum(a: Lanes, b: Lanes) -> Lanes:
@@ -50,6 +66,14 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
 
 def sqrt(a: Lanes) -> Lanes:
     """The square root in each lane."""
+
+
+def narrowed(a: Lanes) -> Lanes:
+    """Each float64 as a float32."""
+
+
+def rounded_product(a: Lanes, b: Lanes) -> Lanes:
+    """`ROUNDED` plus the int32 nearest to a float32 product. From 2²² on, it is only monotone."""
 
 
 def where(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
@@ -70,10 +94,12 @@ lanewise(operator.invert, 1, lambda builder, a: builder.not_(a))
 lanewise(operator.lt, 2, lambda builder, a, b: compare(builder, "<", a, b), types.boolean)
 lanewise(operator.le, 2, lambda builder, a, b: compare(builder, "<=", a, b), types.boolean)
 lanewise(operator.eq, 2, lambda builder, a, b: compare(builder, "==", a, b), types.boolean)
-lanewise(abs, 1, lambda builder, a: call_llvm(builder, "fabs.v8f64", a.type, a))
+lanewise(abs, 1, _absolute)
 lanewise(sqrt, 1, lambda builder, a: call_llvm(builder, "sqrt.v8f64", a.type, a))
 lanewise(minimum, 2, lambda builder, a, b: builder.select(compare(builder, "<", a, b), a, b))
 lanewise(maximum, 2, lambda builder, a, b: builder.select(compare(builder, ">", a, b), a, b))
+lanewise(narrowed, 1, lambda builder, a: builder.fptrunc(a, _FLOAT32), types.float32)
+lanewise(rounded_product, 2, _rounded_product, types.int32)
 lanewise(shifted, 2, _shifted)
 lanewise(where, 3, lambda builder, mask, a, b: builder.select(mask, a, b))
 
@@ -116,9 +142,9 @@ def load(typing: Any, array: Any, at: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         row = builder.load(vector_pointer(context, builder, array, *values), align=1)
-        if array.dtype.bitwidth < 64:
+        if array.dtype.bitwidth < 64 and isinstance(array.dtype, types.Integer):
             row = builder.sext(row, ir.VectorType(I64, LANES))
-        return pack_array(builder, [row])
+        return pack_array(builder, [as_lanes(builder, array, row)])
 
     return Tile(lane_type(array), 1)(array, types.intp), lower
 
@@ -127,7 +153,9 @@ def _load_tile(array: Any, rows: int) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         starts = [builder.add(values[1], I64(row * LANES)) for row in range(rows)]
         pointers = [vector_pointer(context, builder, array, values[0], at) for at in starts]
-        return pack_array(builder, [builder.load(p, align=1) for p in pointers])
+        return pack_array(
+            builder, [as_lanes(builder, array, builder.load(p, align=1)) for p in pointers]
+        )
 
     return Tile(lane_type(array), rows)(array, types.intp), lower
 
@@ -180,6 +208,21 @@ def load_listed(typing: Any, array: Any, at: Any, stride: Any, places: Any, firs
 
 
 @intrinsic
+def load_at(typing: Any, array: Any, at: Any, offsets: Any) -> Any:
+    """The tile with a row for each of a tuple of offsets: the vector from `at + offset` on."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = []
+        for offset in unpack_tuple(builder, values[2]):
+            start = builder.add(values[1], context.cast(builder, offset, offsets.dtype, types.intp))
+            pointer = vector_pointer(context, builder, array, values[0], start)
+            rows.append(as_lanes(builder, array, builder.load(pointer, align=1)))
+        return pack_array(builder, rows)
+
+    return Tile(lane_type(array), len(offsets))(array, types.intp, offsets), lower
+
+
+@intrinsic
 def gather(typing: Any, array: Any, at: Any, offsets: Any) -> Any:
     """The float vector whose lane i is `array.flat[at + offsets[i]]`."""
 
@@ -213,7 +256,9 @@ def store(typing: Any, array: Any, at: Any, tile: Any) -> Any:
         for number, row in enumerate(rows_of(context, builder, tile, values[2], tile.rows)):
             start = builder.add(values[1], I64(number * LANES))
             pointer = vector_pointer(context, builder, array, values[0], start)
-            if isinstance(array.dtype, types.Integer):
+            if tile.dtype == types.int16:
+                row = builder.bitcast(row, pointer.type.pointee)
+            elif isinstance(array.dtype, types.Integer):
                 narrow = builder.fptosi if tile.dtype == types.float64 else builder.trunc
                 row = narrow(row, ir.VectorType(context.get_data_type(array.dtype), LANES))
             elif array.dtype == types.float32:
@@ -227,16 +272,11 @@ def store(typing: Any, array: Any, at: Any, tile: Any) -> Any:
 
 @intrinsic
 def bits(typing: Any, mask: Any) -> Any:
-    """A mask as an integer: bit 8 * row + lane."""
+    """A mask as an integer: a bit for each lane, row after row."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = rows_of(context, builder, mask, values[0], mask.rows)
-        while len(rows) > 1:
-            width = 2 * rows[0].type.count
-            joined = ir.VectorType(I32, width)(list(range(width)))
-            pairs = zip(rows[::2], rows[1::2], strict=True)
-            rows = [builder.shuffle_vector(low, high, joined) for low, high in pairs]
-        return builder.zext(builder.bitcast(rows[0], ir.IntType(mask.rows * LANES)), I64)
+        row = joined(builder, rows_of(context, builder, mask, values[0], mask.rows))
+        return builder.zext(builder.bitcast(row, ir.IntType(row.type.count)), I64)
 
     return types.int64(mask), lower
 
@@ -261,7 +301,20 @@ def _fold(tile: Any, emit: Callable[..., Any]) -> Any:
             rows = [emit(builder, a, b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
         return pack_array(builder, rows)
 
-    return Tile(tile.dtype, 1)(tile), lower
+    return Tile(tile.dtype, 1, tile.lanes)(tile), lower
+
+
+@intrinsic
+def row_of(typing: Any, tile: Any, number: Any) -> Any:
+    """One row. It costs nothing where LLVM knows the number, as in a loop over all of them."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        found, *others = rows_of(context, builder, tile, values[0], tile.rows)
+        for i, row in enumerate(others, 1):
+            found = builder.select(builder.icmp_signed("==", values[1], I64(i)), row, found)
+        return pack_array(builder, [found])
+
+    return Tile(tile.dtype, 1, tile.lanes)(tile, types.intp), lower
 
 
 @intrinsic
@@ -277,6 +330,12 @@ def min_rows(typing: Any, tile: Any) -> Any:
 
 
 @intrinsic
+def max_rows(typing: Any, tile: Any) -> Any:
+    """The largest of a tile's rows, lane by lane."""
+    return _fold(tile, lambda builder, a, b: builder.select(compare(builder, ">", a, b), a, b))
+
+
+@intrinsic
 def any_rows(typing: Any, mask: Any) -> Any:
     """The lanes that are set in any row of a mask."""
     return _fold(mask, lambda builder, a, b: builder.or_(a, b))
@@ -285,22 +344,42 @@ def any_rows(typing: Any, mask: Any) -> Any:
 def _extreme_lane(vector: Any, which: str) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         row = builder.extract_value(values[0], 0)
+        if vector.dtype == types.int16:
+            return call_llvm(builder, f"vector.reduce.s{which}.v32i16", row.type.element, row)
         name = f"vector.reduce.f{which}.v8f64"
         return call_llvm(builder, name, row.type.element, row, fastmath=("nnan", "nsz"))
 
-    return types.float64(vector), lower
+    return vector.dtype(vector), lower
 
 
 @intrinsic
 def max_lane(typing: Any, vector: Any) -> Any:
-    """The largest lane of a float vector."""
+    """The largest lane of a vector of floats or shorts."""
     return _extreme_lane(vector, "max")
 
 
 @intrinsic
 def min_lane(typing: Any, vector: Any) -> Any:
-    """The least lane of a float vector."""
+    """The least lane of a vector of floats or shorts."""
     return _extreme_lane(vector, "min")
+
+
+@intrinsic
+def max_lanes(typing: Any, tile: Any) -> Any:
+    """The largest lane of each row of a 4 x 8 tile, in the first four lanes of a vector."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def larger(a: Any, b: Any, *picks: list[int]) -> Any:
+            x, y = (builder.shuffle_vector(a, b, ir.VectorType(I32, len(p))(p)) for p in picks)
+            return builder.select(compare(builder, ">", x, y), x, y)
+
+        rows = rows_of(context, builder, tile, values[0], HALF)
+        a, b, c, d = (larger(row, row, [0, 1, 2, 3], [4, 5, 6, 7]) for row in rows)
+        front, back = (larger(*two, [0, 4, 2, 6], [1, 5, 3, 7]) for two in ((a, b), (c, d)))
+        found = larger(front, back, [0, 1, 4, 5], [2, 3, 6, 7])
+        return pack_array(builder, [builder.shuffle_vector(found, found, _INT32([0, 1, 2, 3] * 2))])
+
+    return Tile(tile.dtype, 1)(tile), lower
 
 
 @intrinsic

@@ -3,25 +3,24 @@
 The break-even points were measured on samples of many shapes. None is sharp.
 """
 
-import numpy as np
-
-from fastknn.jit.compiling import Floats, kernel, portable
+from fastknn.jit.compiling import Floats, portable
 from fastknn.jit.deferring import deferred
-from fastknn.search.grid import BLOCK_LEVEL, Grid, points_of
+from fastknn.jit.parallel import parallel
+from fastknn.search.frames import WIDEST
+from fastknn.search.grid import BLOCK_LEVEL, CHILD, TWIG, Grid, points_of, twigs_of
 from fastknn.search.jobs import ENDLESS, Job
 from fastknn.search.lanes import search_lanes
 from fastknn.search.metric import LARGEST, OTHER_SAMPLE, SQUARES, Metric
 from fastknn.search.products import search_by_products
+from fastknn.search.quantized import TOO_FINE, answer_twig, new_room
 from fastknn.search.sieve import sieve_blocks
 from fastknn.search.single import answer_range, search_singly
-from fastknn.search.slabs import build_slabs
 
-_WALKS_UP_TO = 3  # dimensions, in which walking the tree is always quickest
-_BALLS_UP_TO = 10  # dimensions; in more, a ball fills too little of the cube that the sieve passes
-_SIEVE_GAIN = 2.5  # over the lanes, for balls
-_MOST_TRIALS = 12
+_WALKS_UP_TO = 5  # dimensions, in which walking the tree is always quickest
+_MOST_TRIALS = 8
 _SINGLE_TRIALS = 4
-_LONGEST_LIST = 128  # beyond, inserting one value at a time costs more than idle lanes
+_LONGEST_LIST = 128  # beyond, inserting one value at a time costs more than merging them in bulk
+_LANES_PER_VISIT = 12  # the work of a walk in the lanes, for each twig that a query would visit
 
 
 @portable
@@ -30,28 +29,87 @@ def search_grids(grid: Grid, queries: Grid, metric: Metric, job: Job) -> Job:
     if _has_choice(grid, metric):
         _search_by_trial(grid, queries, metric, job)
     else:
-        search_lanes(0, queries.cells, grid, queries, metric, job, ENDLESS)
+        walk_twigs(0, twigs_of(queries), grid, queries, metric, job, ENDLESS)
     return job
+
+
+@parallel(grain=1)
+def walk_twigs(
+    start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits: int
+) -> None:
+    """Answer a range of twigs. A walk that needs more visits gives only bounds on the k-th."""
+    start, stop = queries.cells + start, queries.cells + stop
+    if not is_quantized(metric, grid.points.shape[1], job.k):
+        _walk_in_lanes(start, stop, grid, queries, metric, job, most_visits)
+        return
+    room = new_room(grid.points.shape[1], job)
+    for twig in range(start, stop):
+        visits = answer_twig(grid, queries, twig, metric, job, most_visits, room)
+        job.work[queries.links[CHILD, twig]] = visits
+        if visits < 0:
+            _walk_in_lanes(twig, twig + 1, grid, queries, metric, job, most_visits)
+        if visits == TOO_FINE and metric.norm == LARGEST:  # the sieve would be no better
+            job.work[queries.links[CHILD, twig]] = 0
+
+
+@portable
+def is_quantized(metric: Metric, d: int, k: int) -> bool:
+    """Whether a walk starts out in 16 bits, and so has little use for cells."""
+    is_plain = metric.norm == LARGEST or metric.norm == SQUARES and d <= WIDEST
+    return is_plain and not len(metric.period) and k <= _LONGEST_LIST
+
+
+@deferred(like=None)
+def _walk_in_lanes(
+    start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits: int
+) -> None:
+    first, end = queries.links[CHILD, start], queries.links[CHILD, stop]
+    most = max(most_visits // TWIG * _LANES_PER_VISIT, 3 * (job.k + 2 * metric.theiler))
+    # Outliers, which foil 16 bits, also blow up the window that eight lanes share.
+    may_part = most_visits == ENDLESS and is_quantized(metric, grid.points.shape[1], job.k)
+    most = 1024 + 64 * (job.k + metric.theiler) if may_part else most
+    search_lanes(first, end, grid, queries, metric, job, most)
+    for cell in range(first, end):
+        if may_part and job.work[cell] > most:
+            _walk_singly(*points_of(queries, cell), grid, queries.points, metric, job)
+    job.work[first] = job.work[first] * TWIG // _LANES_PER_VISIT
+
+
+@deferred(like=None)
+def _walk_singly(
+    start: int, stop: int, grid: Grid, queries: Floats, metric: Metric, job: Job
+) -> None:
+    answer_range(start, stop, grid, queries, metric, job, ENDLESS)
 
 
 @deferred(like=None)
 def _search_by_trial(grid: Grid, queries: Grid, metric: Metric, job: Job) -> None:
-    # The work of a walk in the lanes that takes as long as each of the other engines.
-    k, sieve, product = job.k, np.inf, np.inf
-    if metric.norm == LARGEST or grid.points.shape[1] <= _BALLS_UP_TO:
-        sieve = 100 + 12 * k + k * k / 6
-    if metric.norm == SQUARES:
-        product = grid.size / (7 if metric.theiler == OTHER_SAMPLE else 14) + 50 * k
-        product *= _SIEVE_GAIN if sieve < product else 1.0
-    work = _try_lanes(grid, queries, metric, job, 2 * (product if product < np.inf else sieve))
-    if work > product:
-        search_by_products(grid, queries, metric.theiler, job)
-    elif work > sieve:  # it starts from the bounds that a short walk gives
-        search_lanes(0, queries.cells, grid, queries, metric, job, 3 * (k + 2 * metric.theiler))
-        blocks = queries.levels[BLOCK_LEVEL + 1] - queries.levels[BLOCK_LEVEL]
-        sieve_blocks(0, blocks, grid, build_slabs(grid), queries, metric, job)
+    # The visits of a twig's queries that take as long as the other engine for this norm.
+    if metric.norm == LARGEST:
+        even = TWIG * (4 + 2.5 * job.k + max(job.k - _LONGEST_LIST, 0) * job.k / 72)
     else:
-        search_lanes(0, queries.cells, grid, queries, metric, job, ENDLESS)
+        even = grid.size * (0.8 if metric.theiler == OTHER_SAMPLE else 0.4) + 4 * TWIG * job.k
+    twigs = twigs_of(queries)
+    if _try_walks(grid, queries, metric, job, int(1.5 * even)) <= even:
+        walk_twigs(0, twigs, grid, queries, metric, job, ENDLESS)
+    elif metric.norm == SQUARES:
+        search_by_products(grid, queries, metric.theiler, job)
+    else:  # it starts from the bounds that the shortest walks give
+        walk_twigs(0, twigs, grid, queries, metric, job, -1)
+        blocks = queries.levels[BLOCK_LEVEL + 1] - queries.levels[BLOCK_LEVEL]
+        sieve_blocks(0, blocks, grid, queries, metric.theiler, job)
+
+
+@portable
+def _try_walks(grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits: int) -> float:
+    """The mean visits of some twigs. They are few on curves and surfaces, in any dimension."""
+    twigs, visits = twigs_of(queries), 0
+    trials = min(1 + twigs // 64, _MOST_TRIALS)
+    for trial in range(trials):
+        twig = (2 * trial + 1) * twigs // (2 * trials)
+        walk_twigs(twig, twig + 1, grid, queries, metric, job, most_visits)
+        visits += job.work[queries.links[CHILD, queries.cells + twig]]
+    return visits / trials
 
 
 @portable
@@ -73,19 +131,3 @@ def search_if_sparse(grid: Grid, queries: Floats, metric: Metric, job: Job) -> b
 def _has_choice(grid: Grid, metric: Metric) -> bool:
     plain = (metric.norm == LARGEST or metric.norm == SQUARES) and not len(metric.period)
     return plain and grid.points.shape[1] > _WALKS_UP_TO
-
-
-@kernel
-def _try_lanes(grid: Grid, queries: Grid, metric: Metric, job: Job, most_work: float) -> float:
-    """The mean work of some walks. It is small on curves and surfaces, whatever the dimension."""
-    trials, work, bounds = min(1 + queries.cells // 50, _MOST_TRIALS), 0, np.empty(8)
-    for trial in range(trials):
-        group = (2 * trial + 1) * queries.cells // (2 * trials)
-        first, end = points_of(queries, group)
-        for i in range(first, end):
-            bounds[i - first] = job.distances[i, -1]
-        search_lanes(group, group + 1, grid, queries, metric, job, int(most_work))
-        for i in range(first, end):
-            job.distances[i, -1] = bounds[i - first]
-        work += job.work[group]
-    return work / trials

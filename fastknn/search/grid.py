@@ -7,20 +7,26 @@ consecutive, and so are its points.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import aligned, unsigned, with_width
+from fastknn.jit.scalars import aligned, keep_rolled, unsigned, with_width
 from fastknn.jit.vectors import (
     LANES,
+    Lanes,
     full_vector,
+    gather,
+    lane_numbers,
     load,
     max_lane,
     maximum,
     min_lane,
     minimum,
+    narrowed,
     store,
+    where,
 )
 from fastknn.search.halving import CELL, arrange
 from fastknn.search.regions import ONE_REGION, as_one_region, deal
@@ -29,6 +35,7 @@ from fastknn.search.worklist import MOST_LEVELS
 LOW, HIGH = 0, 1
 BEGIN, END, CHILD, PARENT = range(4)
 BLOCK_LEVEL = 2  # every grid has it: nodes of up to 512 points
+TWIG = 8 * CELL  # the most points under a node just above the cells
 MOST_ROWS = 2**31 - 1 - CELL
 
 
@@ -40,33 +47,41 @@ class Grid(NamedTuple):
     links: Integers  # (4, nodes + 8): the BEGIN and END of its points, first CHILD and PARENT
     levels: Integers  # the first node of each level, and the number of nodes
     boxes: Floats  # (nodes - cells, LOW or HIGH, d, 8): the boxes of each node's children
+    # (twigs, d, 64): the points once more for filters, as `(x - origin) * unit`, padded with inf
+    columns: NDArray[np.float32]
+    origin: Floats
+    unit: float
 
 
 @portable
 def as_line(points: Floats, rows: Integers) -> Grid:
     """One sorted column, as a grid without cells."""
     no_links, no_levels = np.empty((0, 0), np.int32), np.empty(0, np.int64)
-    return Grid(len(points), 0, points, rows, no_links, no_levels, np.empty((0, 0, 0, 0)))
+    boxes, columns = np.empty((0, 0, 0, 0)), np.empty((0, 0, 0), np.float32)
+    return Grid(len(points), 0, points, rows, no_links, no_levels, boxes, columns, np.empty(0), 1.0)
 
 
 NO_GRID = as_line(np.empty((0, 0)), np.empty(0, np.int32))
 
 
 @portable
-def build_grid(x: Floats) -> Grid:
-    """Index a finite (n, d) sample. The grid is the same at any number of threads."""
-    return build_small_grid(x) if len(x) <= ONE_REGION else _build_large(x)
+def build_grid(x: Floats, finest: int = CELL) -> Grid:
+    """Index a finite (n, d) sample. The grid is the same at any number of threads.
+
+    With `TWIG` as the `finest` part, it is built sooner, but cells are no tighter than their twig.
+    """
+    return build_small_grid(x, finest) if len(x) <= ONE_REGION else _build_large(x, finest)
 
 
 @deferred(like=NO_GRID)
-def _build_large(x: Floats) -> Grid:
-    return _build(*deal(x))
+def _build_large(x: Floats, finest: int) -> Grid:
+    return _build(*deal(x), finest)
 
 
 @kernel
-def build_small_grid(x: Floats) -> Grid:
+def build_small_grid(x: Floats, finest: int) -> Grid:
     """For at most `ONE_REGION` rows. Its callers need not wait for `deal` to compile."""
-    return _build(*as_one_region(x))
+    return _build(*as_one_region(x), finest)
 
 
 @kernel
@@ -79,8 +94,8 @@ def build_on_line(values: Floats, order: Integers) -> Grid:
 
 
 @portable
-def _build(points: Floats, rows: Integers, edges: Integers) -> Grid:
-    arrange(0, len(edges) - 1, edges, points, rows)
+def _build(points: Floats, rows: Integers, edges: Integers, finest: int) -> Grid:
+    arrange(0, len(edges) - 1, edges, finest, points, rows)
     return _enclose(points, rows, edges)
 
 
@@ -93,8 +108,13 @@ def _enclose(points: Floats, rows: Integers, edges: Integers) -> Grid:
     links = np.zeros((4, nodes + LANES), np.int32)
     _link(edges, levels, links)
     boxes = aligned((nodes - cells) * 2 * d * LANES, np.float64).reshape((-1, 2, d, LANES))
-    grid = Grid(n, cells, points, rows, links, levels, boxes)
-    _bound_cells(cells, levels[2], grid)
+    columns = aligned((levels[2] - cells) * d * TWIG // 2, np.float64).view(np.float32)
+    origin = np.empty(d)
+    unit = _choose_origin(points, n, origin)
+    grid = Grid(
+        n, cells, points, rows, links, levels, boxes, columns.reshape((-1, d, TWIG)), origin, unit
+    )
+    _fill_twigs(cells, levels[2], grid)
     _bound_nodes(grid)
     return grid
 
@@ -121,6 +141,54 @@ def extent(grid: Grid, node: int, axis: int) -> tuple[float, float]:
     d = grid.points.shape[1]
     at = ((node - grid.cells) * 2 * d + axis) * LANES
     return min_lane(load(grid.boxes, at)), max_lane(load(grid.boxes, at + d * LANES))
+
+
+@portable
+def in_units_of(grid: Grid, queries: Grid) -> Grid:
+    """The queries, with their columns written anew for the grid that they will search."""
+    queries = Grid(*(queries[:-2] + grid[-2:]))
+    _fill_twigs(queries.cells, queries.levels[BLOCK_LEVEL], queries)
+    return queries
+
+
+@portable
+def twigs_of(grid: Grid) -> int:
+    return len(grid.columns)
+
+
+@inlined
+def children_mask(grid: Grid, node: int) -> int:
+    """A bit for each child."""
+    return (1 << grid.links[CHILD, unsigned(node + 1)] - grid.links[CHILD, unsigned(node)]) - 1
+
+
+@inlined
+def column_at(grid: Grid, twig: int, axis: int) -> int:
+    """Where a twig's values on an axis begin in the flat `columns`."""
+    return ((twig - grid.cells) * grid.points.shape[1] + axis) * TWIG
+
+
+@inlined
+def in_units(grid: Grid, axis: int, values: Lanes) -> Lanes:
+    """Coordinates in the units of the `columns`."""
+    return (values - grid.origin[unsigned(axis)]) * grid.unit
+
+
+@inlined
+def as_column(grid: Grid, axis: int, values: Lanes) -> Lanes:
+    """The same, and rounded as they are."""
+    return narrowed(in_units(grid, axis, values))
+
+
+@kernel
+def _choose_origin(points: Floats, n: int, origin: Floats) -> float:
+    """Put the origin among most of the points, where float32 is finest, and return a unit."""
+    spread = 0.0
+    for axis in range(len(origin)):
+        a, b, c = points[n // 5, axis], points[3 * n // 7, axis], points[5 * n // 6, axis]
+        origin[axis] = max(min(a, b), min(max(a, b), c))
+        spread = max(spread, max(a, b, c) - min(a, b, c))
+    return 1 / min(max(spread, 1e-300), 1e300) if spread else 1.0
 
 
 @kernel
@@ -170,13 +238,21 @@ def _adopt(links: Integers, node: int, first: int, end: int, level: int) -> None
         links[PARENT, child] = node
 
 
-@parallel(grain=256)
-def _bound_cells(start: int, stop: int, grid: Grid) -> None:
-    """A missing child gets an empty box, which is infinitely far from everything."""
+@parallel(grain=32)
+def _fill_twigs(start: int, stop: int, grid: Grid) -> None:
+    """Write their columns and bound their cells. A missing cell gets a box that is nowhere."""
     points, links, boxes = grid.points, grid.links, grid.boxes
     d, ends = points.shape[1], np.empty(2 * LANES)
     for node in range(start, stop):
-        at = unsigned(node - grid.cells)
+        at, (begin, end) = unsigned(node - grid.cells), points_of(grid, node)
+        for axis in range(d):
+            for first in range(0, TWIG, LANES):
+                keep_rolled()
+                values = gather(points, min(begin + first, end) * d + axis, lane_numbers() * d)
+                values = where(lane_numbers() < end - begin - first, values, np.inf)
+                store(
+                    grid.columns, column_at(grid, node, axis) + first, as_column(grid, axis, values)
+                )
         for lane in range(LANES):
             cell = unsigned(links[CHILD, unsigned(node)] + lane)
             present = cell < links[CHILD, unsigned(node + 1)]

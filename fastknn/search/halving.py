@@ -24,7 +24,7 @@ from fastknn.jit.vectors import (
     store,
     where,
 )
-from fastknn.search.worklist import append
+from fastknn.search.worklist import append_word
 
 CELL = LANES
 _WORD = 64  # codes that are compared at once
@@ -57,14 +57,18 @@ def new_ordering(size: int) -> Ordering:
 
 
 @parallel(grain=1)
-def arrange(start: int, stop: int, edges: Integers, points: Floats, rows: Integers) -> None:
-    """Reorder each region `edges[i]:edges[i + 1]` of `points` and `rows` in place."""
+def arrange(
+    start: int, stop: int, edges: Integers, finest: int, points: Floats, rows: Integers
+) -> None:
+    """Halve each region `edges[i]:edges[i + 1]` in place, down to parts of the `finest` size."""
     pending = np.empty(64, np.int64)
     for region in range(start, stop):
         first, size = edges[region], edges[region + 1] - edges[region]
         copy = np.empty(size * points.shape[1] + LANES)  # vectors are written past a row's end
         region_points = points[first:]
-        _arrange_region(region_points, rows[first:], size, copy, new_ordering(size), pending)
+        _arrange_region(
+            region_points, rows[first:], size, finest, copy, new_ordering(size), pending
+        )
         target = region_points.ravel()
         for i in range(unsigned(size * points.shape[1])):
             target[i] = copy[i]
@@ -72,16 +76,23 @@ def arrange(start: int, stop: int, edges: Integers, points: Floats, rows: Intege
 
 @inlined
 def _arrange_region(
-    points: Floats, rows: Integers, size: int, copy: Floats, ordering: Ordering, pending: Integers
+    points: Floats,
+    rows: Integers,
+    size: int,
+    finest: int,
+    copy: Floats,
+    ordering: Ordering,
+    pending: Integers,
 ) -> None:
     low, high, depth = 0, size, 0
     while depth >= 0:
-        if high - low > _FEW:
+        if high - low > max(finest, _FEW):
             cut = low + _first_part(high - low)
             halve(points, ordering, low, cut, high)
             pending[depth], high, depth = high, cut, depth + 1
         else:
-            _halve_few(points, ordering, low, high)
+            if finest < _FEW:
+                _halve_few(points, ordering, low, high)
             depth -= 1
             low, high = high, pending[depth]
 
@@ -225,8 +236,7 @@ def _partition(
         above = end
         for i in range(0, size, _WORD):
             word = bytes_below(codes, i, beyond) & ~bytes_below(codes, i, first)
-            for shift in range(0, _WORD, LANES):
-                end = append(places, end, word >> shift & 255, i + shift)
+            end = append_word(places, end, word, i)
     for i in range(unsigned(size)):
         places[i] = order[places[i]]
     for i in range(unsigned(size)):

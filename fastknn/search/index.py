@@ -13,10 +13,9 @@ from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import bits_to_float, float_to_bits, unsigned
 from fastknn.jit.team import Team, share
 from fastknn.search.counting import count_in_grid, discount_window
-from fastknn.search.engines import search_grids, search_if_sparse
-from fastknn.search.grid import NO_GRID, Grid, as_line, build_grid
+from fastknn.search.engines import search_grids, search_if_sparse, walk_twigs
+from fastknn.search.grid import NO_GRID, Grid, as_line, build_grid, in_units_of, twigs_of
 from fastknn.search.jobs import ENDLESS, new_job
-from fastknn.search.lanes import search_lanes
 from fastknn.search.line import count_on_line, slide_window
 from fastknn.search.metric import BOUNDED, LARGEST, OTHER_SAMPLE, SQUARES, SUM, WHOLE_POWERS, Metric
 from fastknn.search.placing import place_queries
@@ -111,7 +110,7 @@ def suits_lanes(n: int, d: int) -> bool:
 def distances_by_lanes(team: Team, grid: Grid, k: int, metric: Metric, width: int) -> Floats:
     """`ranked_distances` of a small sample, for compiled code that has been given threads."""
     job = new_job(grid.size, grid.cells, k, width, False)
-    share(team, search_lanes, 0, grid.cells, (grid, grid, metric, job, ENDLESS))
+    share(team, walk_twigs, 0, twigs_of(grid), (grid, grid, metric, job, ENDLESS))
     return job.distances
 
 
@@ -161,9 +160,9 @@ def neighbors_in(
 def _search_together(
     grid: Grid, queries: Floats, k: int, width: int, every: bool, metric: Metric
 ) -> tuple[Floats, Integers]:
-    asking = build_grid(queries)
+    asking = in_units_of(grid, build_grid(queries))
     job = new_job(asking.size, asking.cells, k, width, every)
-    place_queries(0, asking.cells, grid, asking, metric, job)
+    place_queries(0, asking.cells, grid, asking, metric.period, job.homes)
     search_grids(grid, asking, metric, job)
     return in_row_order(asking, job.distances), in_row_order(asking, job.indices)
 

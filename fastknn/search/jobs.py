@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
-from fastknn.jit.scalars import aligned, unsigned
+from fastknn.jit.scalars import aligned, keep_rolled, unsigned
 from fastknn.jit.vectors import LANES, full_vector, load, maximum, minimum, shifted, store, where
 
 ENDLESS = 2**62  # as a limit on a walk's work
@@ -17,10 +17,8 @@ class Job(NamedTuple):
     k: int
     distances: Floats  # (m, width): to the nearest width − 1, and then to the k-th
     indices: Integers  # (m, k), or (m, 0) if not wanted
-    # For queries from another sample: the cell where each group starts. `distances[:, -1]` then
-    # holds a strict upper bound on entry.
-    homes: Integers
-    work: Integers  # how many cells and points each group's walk came to
+    homes: Integers  # for each cell of queries from another sample, one of the grid's near it
+    work: Integers  # for each of their cells, how long the walk was that began with it
 
 
 class Shortlists(NamedTuple):
@@ -29,16 +27,16 @@ class Shortlists(NamedTuple):
 
 
 @portable
-def new_job(m: int, groups: int, k: int, width: int, with_rows: bool) -> Job:
+def new_job(m: int, cells: int, k: int, width: int, with_rows: bool) -> Job:
     indices = np.empty((m, k if with_rows else 0), np.int64)
     return Job(
-        k, np.empty((m, width)), indices, np.empty(groups, np.int64), np.empty(groups, np.int64)
+        k, np.empty((m, width)), indices, np.empty(cells, np.int64), np.empty(cells, np.int64)
     )
 
 
 @portable
-def new_shortlists(count: int, job: Job) -> Shortlists:
-    width = (job.k + LANES - 1) & -LANES
+def new_shortlists(count: int, length: int, job: Job) -> Shortlists:
+    width = (length + LANES - 1) & -LANES
     labels = np.empty((count, width if job.indices.shape[1] else 0), np.int64)
     return Shortlists(aligned(count * width, np.float64).reshape((count, width)), labels)
 
@@ -69,11 +67,12 @@ def insert(lists: Shortlists, query: int, value: float, row: int) -> None:
 
 
 @inlined
-def report(lists: Shortlists, query: int, job: Job, place: int) -> None:
-    """Copy a list to the job's answers."""
+def report(lists: Shortlists, query: int, job: Job, place: int, skipped: int = 0) -> None:
+    """Copy a list to the job's answers. `skipped` ranks before the k-th were left out of it."""
     width = job.distances.shape[1]
     for column in range(width):
-        rank = column if column < width - 1 else job.k - 1
+        keep_rolled()
+        rank = column if column < width - 1 else job.k - 1 - skipped
         job.distances[unsigned(place), column] = lists.values[unsigned(query), unsigned(rank)]
-    for column in range(job.indices.shape[1]):
+    for column in range(job.indices.shape[1] if lists.labels.shape[1] else 0):
         job.indices[unsigned(place), column] = lists.labels[unsigned(query), column]

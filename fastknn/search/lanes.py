@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats, Integers, inlined, portable
-from fastknn.jit.deferring import deferred
-from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import aligned, lowest_bit, unsigned, with_width
+from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.scalars import aligned, lowest_bit, unsigned
 from fastknn.jit.vectors import (
     HALF,
     LANES,
@@ -31,7 +29,14 @@ from fastknn.jit.vectors import (
     store,
     where,
 )
-from fastknn.search.grid import CHILD, PARENT, Grid, points_of, root_of, with_dimension
+from fastknn.search.grid import (
+    CHILD,
+    PARENT,
+    Grid,
+    children_mask,
+    points_of,
+    root_of,
+)
 from fastknn.search.jobs import Job
 from fastknn.search.ladders import LONG_LADDER, merge_pool, pool_size, sift_down, sift_with_labels
 from fastknn.search.metric import (
@@ -44,7 +49,6 @@ from fastknn.search.metric import (
     add_steps,
     distance_of,
     gather_queries,
-    open_metric,
     pair_distance,
     steps_between,
     steps_to_boxes,
@@ -74,45 +78,12 @@ class _Room(NamedTuple):
     listed: Integers  # the points in the window
 
 
-@parallel(grain=8)
+@kernel
 def search_lanes(
     start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_work: int
 ) -> None:
     """Answer the queries of a range of cells. A walk that `most_work` ends gives upper bounds."""
-    d, arguments = grid.points.shape[1], (start, stop, grid, queries, metric, job, most_work)
-    is_plain = metric.norm == LARGEST and not len(metric.period) and not job.indices.shape[1]
-    if is_plain and d == 2:
-        _search_plain(2, _new_room(grid, job), *arguments)
-    elif is_plain and d == 3:
-        _search_plain(3, _new_room(grid, job), *arguments)
-    else:
-        _search_any(*arguments)
-
-
-@deferred(like=None)
-def _search_any(
-    start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_work: int
-) -> None:
     _search(start, stop, grid, queries, metric, job, most_work, _new_room(grid, job))
-
-
-@inlined
-def _search_plain(
-    d: int,
-    room: _Room,
-    start: int,
-    stop: int,
-    grid: Grid,
-    queries: Grid,
-    metric: Metric,
-    job: Job,
-    most_work: int,
-) -> None:
-    """Distances alone, in the maximum norm. Constants let LLVM drop the other branches."""
-    grid = with_dimension(grid, d)
-    metric = open_metric(LARGEST, metric)
-    room = _Room(*(room[:4] + (with_width(room.labels, 0),) + room[5:]))
-    _search(start, stop, grid, queries, metric, job, most_work, room)
 
 
 @portable
@@ -145,12 +116,8 @@ def _search(
     for group in range(start, stop):
         first, end = points_of(queries, group)
         gather_queries(queries, first, room.columns)
-        home, bound = group, full_vector(np.inf)
-        if metric.theiler == OTHER_SAMPLE:
-            for lane in range(end - first):
-                room.scratch[lane] = job.distances[first + lane, -1]
-            home, bound = job.homes[group], load(room.scratch, 0)
-        bound = where(lane_numbers() < end - first, bound, 0.0)  # spare lanes want nothing
+        home = job.homes[group] if metric.theiler == OTHER_SAMPLE else group
+        bound = where(lane_numbers() < end - first, np.inf, 0.0)  # spare lanes want nothing
         for rung in range(job.k):
             store(room.ladder, rung * LANES, bound)
             if len(room.labels):
@@ -240,8 +207,7 @@ def _children_in_window(grid: Grid, node: int, period: Floats, window: Floats) -
     for axis in range(grid.points.shape[1]):
         steps = steps_to_boxes(grid, node, window[unsigned(2 * axis)], axis, period)[0]
         outside = maximum(steps - window[unsigned(2 * axis + 1)], outside)
-    children = grid.links[CHILD, unsigned(node + 1)] - grid.links[CHILD, unsigned(node)]
-    return bits(outside == 0.0) & (1 << children) - 1
+    return bits(outside == 0.0) & children_mask(grid, node)
 
 
 @inlined

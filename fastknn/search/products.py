@@ -38,7 +38,7 @@ class _Side(NamedTuple):
 @deferred(like=None)
 def search_by_products(grid: Grid, queries: Grid, theiler: int, job: Job) -> None:
     """In each round a chunk meets one other, so no two threads ever write to the same list."""
-    lists = new_shortlists(queries.size, job)
+    lists = new_shortlists(queries.size, job.k, job)
     _clear_or_report(0, queries.size, lists, job, False)
     chunks = partners = (grid.size + _CHUNK - 1) // _CHUNK
     size = _CHUNK // 4 if theiler == OTHER_SAMPLE else _CHUNK

@@ -52,8 +52,8 @@ def search_singly(
 def answer_range(
     start: int, stop: int, grid: Grid, queries: Floats, metric: Metric, job: Job, most_cells: int
 ) -> bool:
-    """Gives up, and says so, once it has come to `most_cells`."""
-    lists, gaps = new_shortlists(1, job), np.empty(MOST_LEVELS * LANES)
+    """Gives up, and says so, once it has come to `most_cells`. Own queries are in grid order."""
+    lists, gaps = new_shortlists(1, job.k, job), np.empty(MOST_LEVELS * LANES)
     for i in range(start, stop):
         most_cells = _by_norm(grid, queries, i, metric, (job, most_cells, lists, gaps))
     return most_cells > 0
@@ -144,5 +144,6 @@ def _visit(
         value = scratch[unsigned(lane)]
         if metric.norm == BOUNDED:
             value = pair_distance(queries, i, grid.points, begin + lane, metric.p, metric.period)
-        insert(lists, 0, value, begin + lane)
+        if metric.theiler < 0 or abs(grid.rows[begin + lane] - grid.rows[i]) > metric.theiler:
+            insert(lists, 0, value, begin + lane)
         near &= near - 1

@@ -26,6 +26,14 @@ def append(items: Integers, end: int, mask: int, first: int) -> int:
 
 
 @inlined
+def append_word(items: Integers, end: int, mask: int, first: int) -> int:
+    """The same for a mask of 64 bits."""
+    for shift in range(0, 64, LANES):
+        end = append(items, end, mask >> shift & 255, first + shift)
+    return end
+
+
+@inlined
 def take_batch(walk: Integers, top: int) -> int:
     """Move nodes from the top of the stack to the opening list, and return how many."""
     count = min(top - STACK, BATCH)

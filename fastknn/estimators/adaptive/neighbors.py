@@ -18,7 +18,7 @@ from fastknn.jit.parallel import parallel, with_team
 from fastknn.jit.scalars import unsigned
 from fastknn.jit.team import ALONE, Team
 from fastknn.numerics.algebra import add_multiple, total
-from fastknn.search.grid import Grid, build_grid, build_small_grid
+from fastknn.search.grid import TWIG, Grid, build_grid, build_small_grid
 from fastknn.search.index import (
     distances_by_lanes,
     in_row_order,
@@ -143,7 +143,7 @@ def _each_pair(
 
 @kernel
 def _in_one_call(team: Team, ranks: Integers, columns: Integers, k: int, pooled: bool) -> Floats:
-    grid = build_small_grid(_points(ranks, columns))
+    grid = build_small_grid(_points(ranks, columns), TWIG)
     return _from_distances(grid, k, pooled, distances_by_lanes(team, grid, k, max_norm(), 2))
 
 

@@ -18,7 +18,7 @@ from fastknn.numerics.arrays import (
 from fastknn.numerics.averaging import mean_of
 from fastknn.rows.diagnosis import Draws, is_plainly_tied, looks_tied
 from fastknn.rows.selection import check_values
-from fastknn.search.grid import build_small_grid
+from fastknn.search.grid import CELL, build_small_grid
 from fastknn.search.index import (
     build_index,
     choose_metric,
@@ -74,7 +74,7 @@ def small_entropy(team: Team, x: Floats, options: Options) -> float:
     if check_values(x, options).code:
         return np.nan
     points = wrap(x, options.period)
-    grid = build_small_grid(points)
+    grid = build_small_grid(points, CELL)
     if options.ties == SPREAD and looks_tied(grid):
         return np.nan
     metric = choose_metric(points, options.p, options.period, 0)

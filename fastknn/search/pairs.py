@@ -1,0 +1,89 @@
+"""The last stage of the engines that filter: measure the pairs that passed, in float64.
+
+A pair is one number, with the place of its point above the nine bits of its query.
+"""
+
+from fastknn.jit.compiling import Floats, Integers, inlined
+from fastknn.jit.scalars import keep_rolled, unsigned, with_width
+from fastknn.jit.vectors import (
+    HALF,
+    LANES,
+    full_vector,
+    lane_numbers,
+    load,
+    load_at,
+    max_lanes,
+    maximum,
+    sqrt,
+    store,
+    where,
+)
+from fastknn.search.jobs import Shortlists, insert
+from fastknn.search.metric import SQUARES, squared_distances
+
+QUERY_BITS = 9
+QUERY = 2**QUERY_BITS - 1
+
+
+@inlined
+def measure_pairs(
+    asking: Floats, points: Floats, pairs: Integers, count: int, norm: int, distances: Floats
+) -> None:
+    """In the maximum or the Euclidean norm. Both lists need room for eight more."""
+    store(pairs, count, full_vector(0))
+    if norm == SQUARES:
+        for item in range(0, count, LANES):
+            some = load(pairs, item)
+            totals = squared_distances(asking, some & QUERY, points, some >> QUERY_BITS)
+            store(distances, item, sqrt(totals))
+        return
+    d = points.shape[1]
+    whole = (d - 1) & -LANES
+    in_last = lane_numbers() < d - whole
+    for item in range(0, count, HALF):
+        keep_rolled()
+        a, b, c, e = four(pairs, item)
+        i = _query(a, d), _query(b, d), _query(c, d), _query(e, d)
+        j = _point(a, d), _point(b, d), _point(c, d), _point(e, d)
+        steps = where(in_last, abs(load_at(asking, whole, i) - load_at(points, whole, j)), 0.0)
+        for axis in range(0, whole, LANES):
+            keep_rolled()
+            steps = maximum(steps, abs(load_at(asking, axis, i) - load_at(points, axis, j)))
+        store(distances, item, max_lanes(steps))
+
+
+@inlined
+def _query(pair: int, d: int) -> int:
+    return (pair & QUERY) * d
+
+
+@inlined
+def _point(pair: int, d: int) -> int:
+    return (pair >> QUERY_BITS) * d
+
+
+@inlined
+def four(items: Integers, first: int) -> tuple[int, int, int, int]:
+    a, b = items[unsigned(first)], items[unsigned(first + 1)]
+    return a, b, items[unsigned(first + 2)], items[unsigned(first + 3)]
+
+
+@inlined
+def insert_pairs(
+    lists: Shortlists, pairs: Integers, distances: Floats, count: int, rows: Integers
+) -> None:
+    """Lists of one vector without labels get a loop of their own, without branches."""
+    if lists.values.shape[1] == LANES and not lists.labels.shape[1]:
+        short = Shortlists(with_width(lists.values, LANES), with_width(lists.labels, 0))
+        _insert_each(short, pairs, distances, count, rows)
+    else:
+        _insert_each(lists, pairs, distances, count, rows)
+
+
+@inlined
+def _insert_each(
+    lists: Shortlists, pairs: Integers, distances: Floats, count: int, rows: Integers
+) -> None:
+    for i in range(unsigned(count)):
+        keep_rolled()
+        insert(lists, pairs[i] & QUERY, distances[i], rows[unsigned(pairs[i] >> QUERY_BITS)])
