@@ -78,7 +78,7 @@ def _search(rows: Floats, d: int, options: Options) -> Part:
     numbers, radii = rows[:, d:].ravel(), np.full(len(x), np.inf)
     if len(x) > options.k:
         metric = choose_metric(x, options.p, options.period, 0)
-        index = build_index(x, metric, numbered)
+        index = build_index(x, metric, options.k, numbered)
         x, radii = index.points[: index.size], kth_distances(index, options.k, metric)
         numbers = numbers[index.rows[: index.size]] if numbered else numbers
     return Part(x, numbers, radii)

@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import prange, types
+from numba.extending import overload
 
 from fastknn.jit.compiling import cached_njit, intrinsic
 from fastknn.jit.internals import (
@@ -58,9 +59,20 @@ def loop_address() -> int:
     return machine_code(_SHARE, _LOOP)[0]
 
 
+def run_on(team: Team, kernel: Any, start: int, stop: int, arguments: Any) -> None:
+    """Run a `parallel` kernel: in compiled code, with a team that Python has obtained for it."""
+    kernel(start, stop, *arguments)
+
+
+overload(run_on, strict=False, inline="always")(
+    lambda team, kernel, start, stop, arguments: (
+        lambda team, kernel, start, stop, arguments: share(team, kernel, start, stop, arguments)
+    )
+)
+
+
 @intrinsic
 def share(typing: Any, team: Any, kernel: Any, start: Any, stop: Any, arguments: Any) -> Any:
-    """In compiled code, run a `parallel` kernel with a team that Python has obtained."""
     arguments = types.BaseTuple.from_types([as_from_python(kind) for kind in arguments])
     kinds = (types.int64, types.int64, *arguments)
 

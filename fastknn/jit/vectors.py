@@ -181,6 +181,23 @@ def _row_each(context: Any, builder: Any, kind: Any, array: Any, indices: list[A
     return pack_array(builder, [rows_of(context, builder, kind.dtype, i, 1)[0] for i in items])
 
 
+def _lane_each(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
+    row = ir.VectorType(ir.DoubleType(), LANES)(None)
+    for lane, index in enumerate(indices):
+        row = builder.insert_element(row, _item(context, builder, kind, array, index), I32(lane))
+    return pack_array(builder, [row])
+
+
+def _listed(context: Any, builder: Any, kind: Any, values: Any, count: int) -> list[Any]:
+    """The flat indices that the arguments of `load_listed` stand for."""
+    _, at, stride, places, first = values
+    items = [
+        _item(context, builder, kind, places, builder.add(first, I64(i))) for i in range(count)
+    ]
+    wide = [context.cast(builder, item, kind.dtype, types.intp) for item in items]
+    return [builder.add(at, builder.mul(stride, item)) for item in wide]
+
+
 @intrinsic
 def load_each(typing: Any, array: Any, at: Any, stride: Any) -> Any:
     """The 4 x 8 tile whose row i has `array.flat[at + i * stride]` in every lane."""
@@ -197,11 +214,7 @@ def load_listed(typing: Any, array: Any, at: Any, stride: Any, places: Any, firs
     """The same for `array.flat[at + places[first + i] * stride]`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        indices = []
-        for row in range(HALF):
-            place = _item(context, builder, places, values[3], builder.add(values[4], I64(row)))
-            place = context.cast(builder, place, places.dtype, types.intp)
-            indices.append(builder.add(values[1], builder.mul(values[2], place)))
+        indices = _listed(context, builder, places, values, HALF)
         return _row_each(context, builder, array, values[0], indices)
 
     return Tile(lane_type(array), HALF)(array, types.intp, types.intp, places, types.intp), lower
@@ -223,20 +236,27 @@ def load_at(typing: Any, array: Any, at: Any, offsets: Any) -> Any:
 
 
 @intrinsic
+def gather_listed(typing: Any, array: Any, at: Any, stride: Any, places: Any, first: Any) -> Any:
+    """The float vector whose lane i is `array.flat[at + places[first + i] * stride]`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _lane_each(
+            context, builder, array, values[0], _listed(context, builder, places, values, LANES)
+        )
+
+    return Tile(types.float64, 1)(array, types.intp, types.intp, places, types.intp), lower
+
+
+@intrinsic
 def gather(typing: Any, array: Any, at: Any, offsets: Any) -> Any:
     """The float vector whose lane i is `array.flat[at + offsets[i]]`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        row, places = (
-            ir.VectorType(ir.DoubleType(), LANES)(None),
-            builder.extract_value(values[2], 0),
-        )
-        for lane in map(I32, range(LANES)):
-            index = builder.add(values[1], builder.extract_element(places, lane))
-            row = builder.insert_element(
-                row, _item(context, builder, array, values[0], index), lane
-            )
-        return pack_array(builder, [row])
+        row = builder.extract_value(values[2], 0)
+        indices = [
+            builder.add(values[1], builder.extract_element(row, I32(i))) for i in range(LANES)
+        ]
+        return _lane_each(context, builder, array, values[0], indices)
 
     return Tile(types.float64, 1)(array, types.intp, offsets), lower
 
@@ -268,6 +288,21 @@ def store(typing: Any, array: Any, at: Any, tile: Any) -> Any:
             builder.store(row, pointer, align=1)
 
     return types.void(array, types.intp, tile), lower
+
+
+@intrinsic
+def move_picked(typing: Any, target: Any, to: Any, source: Any, at: Any, picks: Any) -> Any:
+    """`target[to : to + 8] = source[at + picks]` for 32-bit arrays, with `picks` from 0 to 7."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        row = builder.load(vector_pointer(context, builder, source, *values[2:4]), align=1)
+        numbers, picked = builder.trunc(builder.extract_value(values[4], 0), _INT32), _INT32(None)
+        for lane in map(I32, range(LANES)):  # LLVM makes one permutation of this
+            item = builder.extract_element(row, builder.extract_element(numbers, lane))
+            picked = builder.insert_element(picked, item, lane)
+        builder.store(picked, vector_pointer(context, builder, target, *values[:2]), align=1)
+
+    return types.void(target, types.intp, source, types.intp, picks), lower
 
 
 @intrinsic

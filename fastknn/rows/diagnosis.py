@@ -19,6 +19,8 @@ from fastknn.rows.tallies import Tally, tally
 from fastknn.search.grid import Grid
 
 _HARMLESS_SHARE = 1 / 500  # of neighbouring points that may share a coordinate
+_RECENT = 12  # points; within a twig of the index, their order says nothing
+_MOST_WATCHED, _RUN = 4096, 256  # points; numbers
 
 
 class Draws(NamedTuple):
@@ -72,11 +74,18 @@ def repeats_matter(repeats: int, n: int) -> bool:
 
 @kernel
 def count_repeats(points: Floats) -> int:
-    """How often a coordinate stays the same from one point to the next."""
-    values, lag, repeats = points.reshape(-1), points.shape[1], 0
-    for i in range(unsigned(len(values) - lag)):
-        repeats += values[i] == values[i + unsigned(lag)]
-    return repeats
+    """How often a coordinate equals that of a point shortly before. Of many, some runs tell."""
+    values, d, repeats = points.reshape(-1), points.shape[1], 0
+    stride, is_repeat = 1 + len(points) // _MOST_WATCHED, np.empty(_RUN, np.int64)
+    for first in range(0, len(values), stride * _RUN):
+        end = min(first + _RUN, len(values))
+        is_repeat[:] = 0
+        for lag in range(d, (_RECENT + 1) * d, d):
+            for i in range(unsigned(max(first, lag)), unsigned(end)):
+                is_repeat[i - unsigned(first)] |= values[i] == values[i - unsigned(lag)]
+        for flag in is_repeat:
+            repeats += flag
+    return repeats * stride
 
 
 @portable

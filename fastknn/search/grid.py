@@ -13,6 +13,7 @@ from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import aligned, keep_rolled, unsigned, with_width
+from fastknn.jit.team import ALONE, Team, run_on
 from fastknn.jit.vectors import (
     LANES,
     Lanes,
@@ -65,23 +66,26 @@ NO_GRID = as_line(np.empty((0, 0)), np.empty(0, np.int32))
 
 
 @portable
-def build_grid(x: Floats, finest: int = CELL) -> Grid:
+def build_grid(x: Floats, finest: int = CELL, team: Team = ALONE) -> Grid:
     """Index a finite (n, d) sample. The grid is the same at any number of threads.
 
-    With `TWIG` as the `finest` part, it is built sooner, but cells are no tighter than their twig.
+    With `TWIG` as the `finest` part it is built sooner, but cells are as wide as their twig.
     """
-    return build_small_grid(x, finest) if len(x) <= ONE_REGION else _build_large(x, finest)
+    return _build_small(x, finest) if len(x) <= ONE_REGION else _build_large(x, finest, team)
 
 
 @deferred(like=NO_GRID)
-def _build_large(x: Floats, finest: int) -> Grid:
-    return _build(*deal(x), finest)
+def _build_large(x: Floats, finest: int, team: Team) -> Grid:
+    points, rows, edges = deal(x)
+    run_on(team, arrange, 0, len(edges) - 1, (edges, finest, points, rows))
+    return _enclose(points, rows, edges)
 
 
 @kernel
-def build_small_grid(x: Floats, finest: int) -> Grid:
-    """For at most `ONE_REGION` rows. Its callers need not wait for `deal` to compile."""
-    return _build(*as_one_region(x), finest)
+def _build_small(x: Floats, finest: int) -> Grid:
+    points, rows, edges = as_one_region(x)
+    arrange(0, 1, edges, finest, points, rows)
+    return _enclose(points, rows, edges)
 
 
 @kernel
@@ -90,12 +94,6 @@ def build_on_line(values: Floats, order: Integers) -> Grid:
     points, rows, edges = as_one_region(values.reshape((-1, 1)))
     for i in range(unsigned(len(order))):
         rows[i] = order[i]
-    return _enclose(points, rows, edges)
-
-
-@portable
-def _build(points: Floats, rows: Integers, edges: Integers, finest: int) -> Grid:
-    arrange(0, len(edges) - 1, edges, finest, points, rows)
     return _enclose(points, rows, edges)
 
 

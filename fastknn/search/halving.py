@@ -10,12 +10,13 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import bit_count, choose, lowest_bit, ordered_bits, unsigned
+from fastknn.jit.scalars import bit_count, choose, keep_rolled, lowest_bit, ordered_bits, unsigned
 from fastknn.jit.vectors import (
     LANES,
     bits,
     bytes_below,
     full_vector,
+    gather_listed,
     lane_numbers,
     load,
     max_lane,
@@ -24,7 +25,7 @@ from fastknn.jit.vectors import (
     store,
     where,
 )
-from fastknn.search.worklist import append_word
+from fastknn.search.worklist import append_picked
 
 CELL = LANES
 _WORD = 64  # codes that are compared at once
@@ -37,7 +38,6 @@ class Ordering(NamedTuple):
     """A permutation of rows, and room to work on it."""
 
     order: Integers
-    values: Floats
     codes: Integers  # int8
     keys: Integers
     places: Integers
@@ -45,15 +45,11 @@ class Ordering(NamedTuple):
 
 @portable
 def new_ordering(size: int) -> Ordering:
-    order, room = np.empty(size, np.uint32), size + 2 * _WORD
+    room = size + 2 * _WORD
+    order, places = np.zeros(room, np.uint32), np.empty(room, np.uint32)
     for i in range(unsigned(size)):
         order[i] = i
-    codes, keys, places = (
-        np.empty(room, np.int8),
-        np.empty(room, np.int64),
-        np.empty(room, np.uint32),
-    )
-    return Ordering(order, np.empty(room), codes, keys, places)
+    return Ordering(order, np.empty(room, np.int8), np.empty(2 * _FEW, np.int64), places)
 
 
 @parallel(grain=1)
@@ -101,6 +97,7 @@ def _arrange_region(
         row, axis = ordering.order[unsigned(i)], 0
         ordering.places[unsigned(i)] = rows[row]
         while axis < d:
+            keep_rolled()
             store(copy, i * d + axis, load(points, row * d + axis))
             axis += LANES
     for i in range(unsigned(size)):
@@ -160,7 +157,7 @@ def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> 
         axis, least, most = _widest_axis(points, ordering.order, low, high, 1)
     crowd = 3 + ((high - low) >> 5)
     while least < most:
-        low, high = _partition(points, unsigned(axis), least, most, ordering, low, cut, high)
+        low, high = _partition(points, axis, least, most, ordering, low, cut, high)
         if high - low <= crowd:
             break
         # Outliers or clusters left many rows with the code at the cut: look closer at those.
@@ -210,14 +207,12 @@ def _partition(
     high: int,
 ) -> tuple[int, int]:
     """Put the rows in three parts: below, at and above the code at the cut. Returns the second."""
-    order, values, codes, _, places = ordering
-    order = order[low:high]
-    size, scale = high - low, 254 / (most - least)
-    for i in range(unsigned(size)):
-        values[i] = points[order[i], axis]
+    order, codes, _, places = ordering
+    size, scale = high - low, min(254 / (most - least), 1e308)
     for i in range(0, size, LANES):
-        position = maximum((load(values, i) - least) * scale - 127.0, -127.0)
-        store(codes, i, minimum(position, _NO_CODE - 1.0))
+        keep_rolled()
+        position = (gather_listed(points, axis, points.shape[1], order, low + i) - least) * scale
+        store(codes, i, minimum(maximum(position - 127.0, -127.0), _NO_CODE - 1.0))
     for i in range(size, size + _WORD, LANES):
         store(codes, i, full_vector(_NO_CODE))
 
@@ -231,14 +226,18 @@ def _partition(
             choose(count <= cut - low, count, below),
         )
 
-    end = above = 0
-    for first, beyond in (-128, code), (code, code + 1), (code + 1, _NO_CODE):
-        above = end
-        for i in range(0, size, _WORD):
-            word = bytes_below(codes, i, beyond) & ~bytes_below(codes, i, first)
-            end = append_word(places, end, word, i)
+    end = 0
+    for i in range(0, size, _WORD):
+        end = append_picked(places, end, bytes_below(codes, i, code), order, low + i)
+    for i in range(0, size, _WORD):
+        word = bytes_below(codes, i, code + 1) & ~bytes_below(codes, i, code)
+        while word:
+            places[unsigned(end)] = order[unsigned(low + i + lowest_bit(word))]
+            end, word = end + 1, word & word - 1
+    above = end
+    for i in range(0, size, _WORD):
+        word = bytes_below(codes, i, _NO_CODE) & ~bytes_below(codes, i, code + 1)
+        end = append_picked(places, end, word, order, low + i)
     for i in range(unsigned(size)):
-        places[i] = order[places[i]]
-    for i in range(unsigned(size)):
-        order[i] = places[i]
+        order[unsigned(low) + i] = places[i]
     return low + below, low + above

@@ -11,15 +11,23 @@ from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.deferring import deferred
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import bits_to_float, float_to_bits, unsigned
-from fastknn.jit.team import Team, share
+from fastknn.jit.team import ALONE, Team, run_on
 from fastknn.search.counting import count_in_grid, discount_window
-from fastknn.search.engines import search_grids, search_if_sparse, walk_twigs
-from fastknn.search.grid import NO_GRID, Grid, as_line, build_grid, in_units_of, twigs_of
+from fastknn.search.engines import is_quantized, search_grids, search_if_sparse, walk_twigs
+from fastknn.search.grid import (
+    CELL,
+    NO_GRID,
+    TWIG,
+    Grid,
+    as_line,
+    build_grid,
+    in_units_of,
+    twigs_of,
+)
 from fastknn.search.jobs import ENDLESS, new_job
 from fastknn.search.line import count_on_line, slide_window
 from fastknn.search.metric import BOUNDED, LARGEST, OTHER_SAMPLE, SQUARES, SUM, WHOLE_POWERS, Metric
 from fastknn.search.placing import place_queries
-from fastknn.search.regions import ONE_REGION
 from fastknn.search.sorting import sort_with_order
 
 OPEN: Floats = np.empty(0)  # as a period: no axis wraps around
@@ -62,15 +70,23 @@ def safe_power(x: Floats) -> float:
 
 
 @portable
-def build_index(x: Floats, metric: Metric, with_rows: bool = True) -> Grid:
+def build_index(x: Floats, metric: Metric, k: int, with_rows: bool = True) -> Grid:
     """A grid; or for one plain column, its sorted values as a grid without cells.
+
+    It is built for finding each point's k-th neighbour, or for counting if k is 0.
 
     Either way `points[:size]` is the sample in *index order*, and `rows` says where each point came
     from. Without `with_rows` that may be empty, which saves most of the time in one dimension.
     """
     if x.shape[1] > 1 or len(metric.period) or metric.theiler:
-        return build_grid(x)
+        return grid_for(x, metric, k)
     return _build_line(x, with_rows)
+
+
+@portable
+def grid_for(x: Floats, metric: Metric, k: int, team: Team = ALONE) -> Grid:
+    """The same, but always a grid."""
+    return build_grid(x, TWIG if k and is_quantized(metric, x.shape[1], k) else CELL, team)
 
 
 @deferred(like=NO_GRID)
@@ -101,30 +117,30 @@ def ranked_distances(grid: Grid, k: int, metric: Metric, width: int) -> Floats:
 
 
 @portable
-def suits_lanes(n: int, d: int) -> bool:
+def suits_one_call(n: int, d: int) -> bool:
     """Whether Python's steps would cost about as much as the search, and the sieve gain little."""
-    return n <= ONE_REGION and (n * d <= 5000 or d <= 4)
+    return n * d <= 25_000 or n <= 2**15 and d <= 5
 
 
 @portable
-def distances_by_lanes(team: Team, grid: Grid, k: int, metric: Metric, width: int) -> Floats:
+def distances_by_walks(team: Team, grid: Grid, k: int, metric: Metric, width: int) -> Floats:
     """`ranked_distances` of a small sample, for compiled code that has been given threads."""
     job = new_job(grid.size, grid.cells, k, width, False)
-    share(team, walk_twigs, 0, twigs_of(grid), (grid, grid, metric, job, ENDLESS))
+    run_on(team, walk_twigs, 0, twigs_of(grid), (grid, grid, metric, job, ENDLESS))
     return job.distances
 
 
 @portable
 def radii_of(x: Floats, k: int, metric: Metric) -> Floats:
     """From each row to its k-th nearest other row, in row order."""
-    index = build_index(x, metric)
+    index = build_index(x, metric, k)
     return in_row_order(index, kth_distances(index, k, metric))
 
 
 @portable
 def neighbors_of(x: Floats, k: int, metric: Metric) -> tuple[Floats, Integers]:
     """The (n, k) distances and rows of each row's nearest other rows, nearest first."""
-    return own_neighbors(build_grid(x), k, metric)
+    return own_neighbors(grid_for(x, metric, k), k, metric)
 
 
 @portable

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import scramble, unsigned
+from fastknn.jit.scalars import keep_rolled, scramble, unsigned
 from fastknn.jit.vectors import LANES
 from fastknn.search.halving import CELL, halve, new_ordering
 
@@ -158,4 +158,5 @@ def _move(
             places[number, labels[i]] += 1
             rows[place] = i
             for axis in range(d):
+                keep_rolled()
                 points[place, axis] = x[i, axis]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastknn.jit.compiling import Integers, inlined
 from fastknn.jit.scalars import bit_count, choose
-from fastknn.jit.vectors import LANES, load, store
+from fastknn.jit.vectors import LANES, load, move_picked, store
 
 MOST_LEVELS = 32  # of a grid
 
@@ -30,6 +30,16 @@ def append_word(items: Integers, end: int, mask: int, first: int) -> int:
     """The same for a mask of 64 bits."""
     for shift in range(0, 64, LANES):
         end = append(items, end, mask >> shift & 255, first + shift)
+    return end
+
+
+@inlined
+def append_picked(items: Integers, end: int, mask: int, source: Integers, first: int) -> int:
+    """Likewise, but write `source[first + i]`."""
+    for shift in range(0, 64, LANES):
+        byte = mask >> shift & 255
+        move_picked(items, end, source, first + shift, load(_SET_BITS, byte * LANES))
+        end += bit_count(byte)
     return end
 
 

@@ -18,14 +18,15 @@ from fastknn.jit.parallel import parallel, with_team
 from fastknn.jit.scalars import unsigned
 from fastknn.jit.team import ALONE, Team
 from fastknn.numerics.algebra import add_multiple, total
-from fastknn.search.grid import TWIG, Grid, build_grid, build_small_grid
+from fastknn.search.grid import Grid
 from fastknn.search.index import (
-    distances_by_lanes,
+    distances_by_walks,
+    grid_for,
     in_row_order,
     max_norm,
     neighbors_among,
     ranked_distances,
-    suits_lanes,
+    suits_one_call,
 )
 
 NOISE = 0.7  # over √n: the standard deviation of one estimate
@@ -69,7 +70,7 @@ def tree(fit: Fit, k: int) -> Fit:
 def pair_dependence(ranks: Integers, pairs: Integers, k: int) -> tuple[Floats, float]:
     """The local information summed over pairs of columns, and how much of its mean may be noise."""
     n = ranks.shape[1]
-    local, each = np.zeros(n), np.empty((len(pairs) * suits_lanes(n, 2), n))
+    local, each = np.zeros(n), np.empty((len(pairs) * suits_one_call(n, 2), n))
     _each_pair(0, len(each), ranks, pairs, k, each)
     for at in range(len(pairs)):
         add_multiple(
@@ -89,7 +90,7 @@ def _at(
     k = min(2 * k, n - 1)
     for columns in subsets:
         points = _points(ranks, columns)
-        grid = build_grid(points)
+        grid = grid_for(points, max_norm(), k)
         own = _local_entropies(grid, k, ranked_distances(grid, k, max_norm(), 1), 0, n).mean()
         queries = np.ascontiguousarray(ndtr(scores[columns]).T) * n - 0.5
         radii = neighbors_among(points, queries, k, max_norm(), False)[0].ravel()
@@ -103,7 +104,7 @@ def forecast(fit: Fit, rows: Integers) -> float:
     """A cautious guess at the total correlation that all the rows would show, from some of them."""
     assert fit.ranks is not None
     d, n = fit.ranks.shape
-    grid = build_grid(_points(fit.ranks.take(rows, axis=1), np.arange(d)))
+    grid = grid_for(_points(fit.ranks.take(rows, axis=1), np.arange(d)), max_norm(), 4)
     distances = ranked_distances(grid, 4, max_norm(), 2)
     nearest = _local_entropies(grid, 1, distances, 0, n)
     fourth = _local_entropies(grid, 4, distances, 1, n)
@@ -119,7 +120,7 @@ def total_correlation(ranks: Integers, columns: Integers, k: int, pooled: bool =
     n, d = ranks.shape[1], len(columns)
     if n * d <= _FEW:
         return _in_one_call(ALONE, ranks, columns, k, pooled)
-    if suits_lanes(n, d):
+    if suits_one_call(n, d):
         return with_team(_in_one_call, None, ranks, columns, k, pooled)
     return rank_dependence(ranks, columns, k, pooled)
 
@@ -127,7 +128,7 @@ def total_correlation(ranks: Integers, columns: Integers, k: int, pooled: bool =
 @portable
 def rank_dependence(ranks: Integers, columns: Integers, k: int, pooled: bool) -> Floats:
     """`total_correlation`, step by step."""
-    grid = build_grid(_points(ranks, columns))
+    grid = grid_for(_points(ranks, columns), max_norm(), k)
     return _from_distances(grid, k, pooled, ranked_distances(grid, k, max_norm(), 2))
 
 
@@ -143,8 +144,8 @@ def _each_pair(
 
 @kernel
 def _in_one_call(team: Team, ranks: Integers, columns: Integers, k: int, pooled: bool) -> Floats:
-    grid = build_small_grid(_points(ranks, columns), TWIG)
-    return _from_distances(grid, k, pooled, distances_by_lanes(team, grid, k, max_norm(), 2))
+    grid = grid_for(_points(ranks, columns), max_norm(), k, team)
+    return _from_distances(grid, k, pooled, distances_by_walks(team, grid, k, max_norm(), 2))
 
 
 @portable

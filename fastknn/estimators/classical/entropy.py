@@ -18,15 +18,15 @@ from fastknn.numerics.arrays import (
 from fastknn.numerics.averaging import mean_of
 from fastknn.rows.diagnosis import Draws, is_plainly_tied, looks_tied
 from fastknn.rows.selection import check_values
-from fastknn.search.grid import CELL, build_small_grid
 from fastknn.search.index import (
     build_index,
     choose_metric,
-    distances_by_lanes,
+    distances_by_walks,
+    grid_for,
     in_row_order,
     kth_distances,
     radii_of,
-    suits_lanes,
+    suits_one_call,
 )
 from fastknn.search.metric import Metric
 
@@ -45,7 +45,7 @@ def named_entropy(in_order: bool, draws: Draws, options: Options) -> tuple[Float
         x, (options, log_scale) = divide_columns(x, scales), rescaled(options, scales)
     metric = choose_metric(x, options.p, options.period, 0)
     in_order = in_order or draws.is_examined  # it may be one of several subsamples
-    index = build_index(x, metric, in_order)
+    index = build_index(x, metric, options.k, in_order)
     if not draws.is_examined and looks_tied(index):
         return np.empty(0), np.nan
     if options.support == TRIMMED:
@@ -62,7 +62,7 @@ def named_entropy(in_order: bool, draws: Draws, options: Options) -> tuple[Float
 def is_small(x: Floats, options: Options) -> bool:
     """Whether the steps of an estimate would cost Python about as much as the search."""
     plain = not options.rescale and options.ties != RAISE and options.support != TRIMMED
-    return plain and options.thin == 1 and x.shape[1] > 1 and suits_lanes(*x.shape)
+    return plain and options.thin == 1 and x.shape[1] > 1 and suits_one_call(*x.shape)
 
 
 @kernel
@@ -74,11 +74,11 @@ def small_entropy(team: Team, x: Floats, options: Options) -> float:
     if check_values(x, options).code:
         return np.nan
     points = wrap(x, options.period)
-    grid = build_small_grid(points, CELL)
+    metric = choose_metric(points, options.p, options.period, 0)
+    grid = grid_for(points, metric, options.k, team)
     if options.ties == SPREAD and looks_tied(grid):
         return np.nan
-    metric = choose_metric(points, options.p, options.period, 0)
-    local = distances_by_lanes(team, grid, options.k, metric, 1).reshape(-1)
+    local = distances_by_walks(team, grid, options.k, metric, 1).reshape(-1)
     radii_to_entropy(local, grid, options, 0.0)
     return mean_of(local)
 

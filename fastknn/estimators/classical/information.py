@@ -41,7 +41,7 @@ def subspace_entropies(
     options = Options(
         method, k, np.inf, 0, WIDENED, low, high, period, False, KEEP, False, 1, 0, 1.0
     )
-    index = build_index(points, metric)
+    index = build_index(points, metric, k)
     entropies = kth_distances(index, k, metric)
     radii_to_entropy(entropies, index, options, -digamma(n))
     local: Floats = in_row_order(index, entropies)

@@ -14,11 +14,11 @@ from fastknn.jit.workers import is_serial
 from fastknn.numerics.algebra import shift
 from fastknn.numerics.columns import Columns, subspace
 from fastknn.numerics.special import digamma
-from fastknn.search.grid import build_grid
 from fastknn.search.index import (
     build_index,
     counts_within,
-    distances_by_lanes,
+    distances_by_walks,
+    grid_for,
     in_row_order,
     neighbors_of,
     radii_of,
@@ -64,8 +64,8 @@ def first_ksg(columns: Columns, k: int, theiler: int) -> Counted:
 def _pair_in_one_call(columns: Columns, k: int) -> Counted:
     """Two open columns. Steps in Python would cost time, and keep other threads from the GIL."""
     points, metric = subspace(columns, 0, 2, 0)
-    n, grid = len(points), build_grid(points)
-    radii = in_row_order(grid, distances_by_lanes(ALONE, grid, k, metric, 1).reshape(-1))
+    n, grid = len(points), grid_for(points, metric, k)
+    radii = in_row_order(grid, distances_by_walks(ALONE, grid, k, metric, 1).reshape(-1))
     local, counts, least = np.zeros(n), np.empty(n, np.int64), np.inf
     for column in range(2):
         count_on_line(0, n, columns.ordered[column], columns.order[column], radii, True, counts)
@@ -106,7 +106,7 @@ def _count(
         count_on_line(0, n, columns.ordered[column], columns.order[column], radii, strict, counts)
         return counts
     points, metric = subspace(columns, first, last, theiler)
-    return counts_within(points, build_index(points, metric), radii, strict, metric)
+    return counts_within(points, build_index(points, metric, 0), radii, strict, metric)
 
 
 @kernel

@@ -232,7 +232,7 @@ def _add_own_counts(
 ) -> None:
     """Subtract ψ(n_x + 1). Each radius goes back to the row that X came from, so one index does."""
     n, metric = len(x), max_norm()
-    index, reach = build_index(x, metric), np.empty(n)
+    index, reach = build_index(x, metric, 0), np.empty(n)
     for at in range(len(rows)):
         first = at // LANES * n * LANES + at % LANES
         for i in range(n):
