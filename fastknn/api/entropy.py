@@ -127,7 +127,9 @@ def entropy(
             if math.isfinite(nats):
                 return nats / options.unit
         elif values.ndim == 2 and is_small(values, options):
-            nats = with_team(small_entropy, workers if values.size > _FEW else 1, values, options)
+            nats = with_team(
+                small_entropy, workers if values.size > _FEW else 1, values, options[:]
+            )
             if math.isfinite(nats):
                 return nats / options.unit
         elif values.ndim > 2 and math.prod(values.shape[-2:]) <= _LARGEST_FRAME:

@@ -11,7 +11,8 @@ import numpy as np
 from fastknn.inputs.faults import CONSTANT, POINT_MASS, Fault, no_fault
 from fastknn.inputs.options import CLIPPED, Options, measures_dependence
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
-from fastknn.jit.scalars import unsigned
+from fastknn.jit.scalars import bit_count, unsigned
+from fastknn.jit.vectors import HALF, LANES, bits, full_half, load_half, where
 from fastknn.numerics.arrays import take_rows, wrap
 from fastknn.rows.copies import Flags, find_copies
 from fastknn.rows.rounding import column_stream, point_mass, random_stream, spread_rows, tied_cells
@@ -20,7 +21,7 @@ from fastknn.search.grid import Grid
 
 _HARMLESS_SHARE = 1 / 500  # of neighbouring points that may share a coordinate
 _RECENT = 12  # points; within a twig of the index, their order says nothing
-_MOST_WATCHED, _RUN = 4096, 256  # points; numbers
+_MOST_WATCHED, _RUN = 8192, HALF * LANES  # numbers: in all, and at a time
 
 
 class Draws(NamedTuple):
@@ -76,16 +77,23 @@ def repeats_matter(repeats: int, n: int) -> bool:
 def count_repeats(points: Floats) -> int:
     """How often a coordinate equals that of a point shortly before. Of many, some runs tell."""
     values, d, repeats = points.reshape(-1), points.shape[1], 0
-    stride, is_repeat = 1 + len(points) // _MOST_WATCHED, np.empty(_RUN, np.int64)
-    for first in range(0, len(values), stride * _RUN):
-        end = min(first + _RUN, len(values))
-        is_repeat[:] = 0
-        for lag in range(d, (_RECENT + 1) * d, d):
-            for i in range(unsigned(max(first, lag)), unsigned(end)):
-                is_repeat[i - unsigned(first)] |= values[i] == values[i - unsigned(lag)]
-        for flag in is_repeat:
-            repeats += flag
-    return repeats * stride
+    stride, start, stop = 1 + len(values) // _MOST_WATCHED, _RECENT * d, len(values) - _RUN + 1
+    for at in range(start, stop, stride * _RUN):
+        own, same = load_half(values, at), full_half(0)
+        for lag in range(1, _RECENT + 1):
+            same = where(load_half(values, at - lag * d) == own, -1, same)
+        repeats += stride * bit_count(bits(same < 0))
+    # The ends, which are all of a tiny sample.
+    for first, end in (
+        (d, min(start, len(values))),
+        (start + max(len(values) - start, 0) // _RUN * _RUN, len(values)),
+    ):
+        for i in range(first, end):
+            is_repeat = False
+            for before in range(i - d, max(i - start, 0) - 1, -d):
+                is_repeat |= values[unsigned(before)] == values[unsigned(i)]
+            repeats += is_repeat
+    return repeats
 
 
 @portable

@@ -40,11 +40,11 @@ def places_in(values: Floats, column: Floats, rows: Integers, places: Floats, at
 
 @kernel
 def _count_runs(values: Floats, counts: Integers) -> int:
-    run = start = 0
+    run, start, last = 0, 0, values[0]
     for i in range(len(values)):
-        new = values[i] != values[unsigned(run)]
+        new, last = values[i] != last, values[i]
         run, start = run + new, choose(new, i, start)
-        values[unsigned(run)], counts[unsigned(run)] = values[i], i - start + 1
+        values[unsigned(run)], counts[unsigned(run)] = last, i - start + 1
     return run + 1
 
 

@@ -20,7 +20,20 @@ from fastknn.jit.shorts import (
     set_short,
     short_at,
 )
-from fastknn.jit.vectors import HALF, LANES, Lanes, load, load_half, max_lane, maximum, store, where
+from fastknn.jit.vectors import (
+    HALF,
+    LANES,
+    Lanes,
+    bits,
+    load,
+    load_at,
+    load_half,
+    max_lane,
+    maximum,
+    min_lane,
+    store,
+    where,
+)
 from fastknn.search.frames import CODES, Frame
 from fastknn.search.grid import TWIG
 from fastknn.search.ladders import sift_down
@@ -108,12 +121,21 @@ def sift(found: Candidates, sifted: int, frame: Frame) -> int:
     for half in range(2):
         keep_rolled()
         counts = load(found.counts, half * LANES)
+        full = min_lane(counts)
         for row in range(sifted, rows, HALF):
             keep_rolled()
             keys = load_half(found.keys, row_at(found, half, row))
-            keys = where(load_each_short(_NUMBERS, 0) < counts - row, keys, LONGEST_SHORT)
-            store(found.keys, row_at(found, half, row), keys)
+            if row + HALF > full:
+                keys = where(load_each_short(_NUMBERS, 0) < counts - row, keys, LONGEST_SHORT)
+                store(found.keys, row_at(found, half, row), keys)
             sift_down(found.ladders[half * found.k * LANES :], found.k, keys)
         store(found.counts, half * LANES, full_shorts(rows))
         store(found.reach, half * LANES, rung(found, half, found.k - 1) + (frame.margin + 1))
     return int(rows)
+
+
+@inlined
+def blurred(found: Candidates, frame: Frame) -> int:
+    """A bit for each lane whose reach is mostly margin."""
+    reach = load_at(found.reach, 0, (0, LANES))
+    return bits(~(reach < 0) & (reach < 3 * frame.margin))

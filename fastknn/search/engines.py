@@ -40,16 +40,24 @@ def walk_twigs(
     """Answer a range of twigs. A walk that needs more visits gives only bounds on the k-th."""
     start, stop = queries.cells + start, queries.cells + stop
     if not is_quantized(metric, grid.points.shape[1], job.k):
-        _walk_in_lanes(start, stop, grid, queries, metric, job, most_visits)
+        _walk_in_lanes(
+            queries.links[CHILD, start],
+            queries.links[CHILD, stop],
+            grid,
+            queries,
+            metric,
+            job,
+            most_visits,
+        )
         return
     room = new_room(grid.points.shape[1], job)
     for twig in range(start, stop):
-        visits = answer_twig(grid, queries, twig, metric, job, most_visits, room)
-        job.work[queries.links[CHILD, twig]] = visits
+        first, end = queries.links[CHILD, twig], queries.links[CHILD, twig + 1]
+        visits = job.work[first] = answer_twig(grid, queries, twig, metric, job, most_visits, room)
         if visits < 0:
-            _walk_in_lanes(twig, twig + 1, grid, queries, metric, job, most_visits)
+            _walk_in_lanes(first, end, grid, queries, metric, job, most_visits)
         if visits == TOO_FINE and metric.norm == LARGEST:  # the sieve would be no better
-            job.work[queries.links[CHILD, twig]] = 0
+            job.work[first] = 0
 
 
 @portable
@@ -61,9 +69,9 @@ def is_quantized(metric: Metric, d: int, k: int) -> bool:
 
 @deferred(like=None)
 def _walk_in_lanes(
-    start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits: int
+    first: int, end: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits: int
 ) -> None:
-    first, end = queries.links[CHILD, start], queries.links[CHILD, stop]
+    """Likewise, for a range of cells."""
     most = max(most_visits // TWIG * _LANES_PER_VISIT, 3 * (job.k + 2 * metric.theiler))
     # Outliers, which foil 16 bits, also blow up the window that eight lanes share.
     may_part = most_visits == ENDLESS and is_quantized(metric, grid.points.shape[1], job.k)
@@ -107,8 +115,12 @@ def _try_walks(grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits:
     trials = min(1 + twigs // 64, _MOST_TRIALS)
     for trial in range(trials):
         twig = (2 * trial + 1) * twigs // (2 * trials)
-        walk_twigs(twig, twig + 1, grid, queries, metric, job, most_visits)
-        visits += job.work[queries.links[CHILD, queries.cells + twig]]
+        cell = queries.links[CHILD, queries.cells + twig]
+        if is_quantized(metric, grid.points.shape[1], job.k):
+            walk_twigs(twig, twig + 1, grid, queries, metric, job, most_visits)
+        else:
+            _walk_in_lanes(cell, cell + 1, grid, queries, metric, job, most_visits)
+        visits += job.work[cell]
     return visits / trials
 
 

@@ -30,7 +30,7 @@ from fastknn.jit.vectors import (
     where,
 )
 from fastknn.search.halving import CELL, arrange
-from fastknn.search.regions import ONE_REGION, as_one_region, deal
+from fastknn.search.regions import as_one_region, deal, is_one_region
 from fastknn.search.worklist import MOST_LEVELS
 
 LOW, HIGH = 0, 1
@@ -71,21 +71,21 @@ def build_grid(x: Floats, finest: int = CELL, team: Team = ALONE) -> Grid:
 
     With `TWIG` as the `finest` part it is built sooner, but cells are as wide as their twig.
     """
-    return _build_small(x, finest) if len(x) <= ONE_REGION else _build_large(x, finest, team)
+    return _build_small(x, finest) if is_one_region(x) else _build_large(x, finest, team)
 
 
 @deferred(like=NO_GRID)
 def _build_large(x: Floats, finest: int, team: Team) -> Grid:
-    points, rows, edges = deal(x)
+    points, rows, edges = deal(x, team)
     run_on(team, arrange, 0, len(edges) - 1, (edges, finest, points, rows))
-    return _enclose(points, rows, edges)
+    return _enclose(points, rows, edges, team)
 
 
 @kernel
 def _build_small(x: Floats, finest: int) -> Grid:
     points, rows, edges = as_one_region(x)
     arrange(0, 1, edges, finest, points, rows)
-    return _enclose(points, rows, edges)
+    return _enclose(points, rows, edges, ALONE)
 
 
 @kernel
@@ -94,11 +94,11 @@ def build_on_line(values: Floats, order: Integers) -> Grid:
     points, rows, edges = as_one_region(values.reshape((-1, 1)))
     for i in range(unsigned(len(order))):
         rows[i] = order[i]
-    return _enclose(points, rows, edges)
+    return _enclose(points, rows, edges, ALONE)
 
 
 @portable
-def _enclose(points: Floats, rows: Integers, edges: Integers) -> Grid:
+def _enclose(points: Floats, rows: Integers, edges: Integers, team: Team) -> Grid:
     n, d = len(rows) - CELL, points.shape[1]
     levels = np.empty(MOST_LEVELS, np.int64)
     levels = levels[: _link(edges, levels, np.empty((4, 0), np.int32))]
@@ -112,7 +112,7 @@ def _enclose(points: Floats, rows: Integers, edges: Integers) -> Grid:
     grid = Grid(
         n, cells, points, rows, links, levels, boxes, columns.reshape((-1, d, TWIG)), origin, unit
     )
-    _fill_twigs(cells, levels[2], grid)
+    run_on(team, _fill_twigs, cells, levels[BLOCK_LEVEL], (grid,))
     _bound_nodes(grid)
     return grid
 
@@ -236,7 +236,7 @@ def _adopt(links: Integers, node: int, first: int, end: int, level: int) -> None
         links[PARENT, child] = node
 
 
-@parallel(grain=32)
+@parallel(grain=8)
 def _fill_twigs(start: int, stop: int, grid: Grid) -> None:
     """Write their columns and bound their cells. A missing cell gets a box that is nowhere."""
     points, links, boxes = grid.points, grid.links, grid.boxes

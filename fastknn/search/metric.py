@@ -3,22 +3,25 @@
 Every step is monotone under rounding, so a box is never found farther than a point inside it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastknn.jit.compiling import Floats, inlined
-from fastknn.jit.scalars import unsigned, with_width
+from fastknn.jit.scalars import keep_rolled, unsigned, with_width
 from fastknn.jit.vectors import (
     HALF,
     LANES,
     Lanes,
+    add_lanes,
     full_vector,
-    gather,
+    lane_numbers,
     load,
+    load_at,
     load_each,
     maximum,
     minimum,
+    where,
 )
 from fastknn.search.grid import Grid
 
@@ -121,10 +124,11 @@ def _step(a: float, b: float, axis: int, period: Floats) -> float:
 
 
 @inlined
-def squared_distances(a: Floats, i: Lanes, b: Floats, j: Lanes) -> Lanes:
-    """Between the rows `a[i]` and `b[j]`, a pair in each lane."""
+def squared_distances(a: Floats, i: Any, b: Floats, j: Any) -> Lanes:
+    """Between eight pairs of rows, which begin at the flat places in the tuples `i` and `j`."""
     d, total = a.shape[1], full_vector(0.0)
-    for axis in range(d):
-        steps = gather(a, axis, i * d) - gather(b, axis, j * d)
-        total = total + steps * steps
+    for axis in range(0, d, LANES):
+        keep_rolled()
+        steps = where(lane_numbers() < d - axis, load_at(a, axis, i) - load_at(b, axis, j), 0.0)
+        total = add_lanes(total, steps * steps)
     return total

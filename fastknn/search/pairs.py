@@ -10,7 +10,6 @@ from fastknn.jit.vectors import (
     LANES,
     full_vector,
     lane_numbers,
-    load,
     load_at,
     max_lanes,
     maximum,
@@ -31,20 +30,17 @@ def measure_pairs(
 ) -> None:
     """In the maximum or the Euclidean norm. Both lists need room for eight more."""
     store(pairs, count, full_vector(0))
+    d = points.shape[1]
     if norm == SQUARES:
         for item in range(0, count, LANES):
-            some = load(pairs, item)
-            totals = squared_distances(asking, some & QUERY, points, some >> QUERY_BITS)
-            store(distances, item, sqrt(totals))
+            (i, j), (more_i, more_j) = _rows(pairs, item, d), _rows(pairs, item + HALF, d)
+            store(distances, item, sqrt(squared_distances(asking, i + more_i, points, j + more_j)))
         return
-    d = points.shape[1]
     whole = (d - 1) & -LANES
     in_last = lane_numbers() < d - whole
     for item in range(0, count, HALF):
         keep_rolled()
-        a, b, c, e = four(pairs, item)
-        i = _query(a, d), _query(b, d), _query(c, d), _query(e, d)
-        j = _point(a, d), _point(b, d), _point(c, d), _point(e, d)
+        i, j = _rows(pairs, item, d)
         steps = where(in_last, abs(load_at(asking, whole, i) - load_at(points, whole, j)), 0.0)
         for axis in range(0, whole, LANES):
             keep_rolled()
@@ -53,13 +49,11 @@ def measure_pairs(
 
 
 @inlined
-def _query(pair: int, d: int) -> int:
-    return (pair & QUERY) * d
-
-
-@inlined
-def _point(pair: int, d: int) -> int:
-    return (pair >> QUERY_BITS) * d
+def _rows(pairs: Integers, first: int, d: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """For four pairs, the flat places where their queries begin, and those of their points."""
+    (a, b, c, e), shift = four(pairs, first), QUERY_BITS
+    queries = (a & QUERY) * d, (b & QUERY) * d, (c & QUERY) * d, (e & QUERY) * d
+    return queries, ((a >> shift) * d, (b >> shift) * d, (c >> shift) * d, (e >> shift) * d)
 
 
 @inlined

@@ -15,10 +15,11 @@ from fastknn.jit.networks import PANEL, products_above
 from fastknn.jit.parallel import parallel
 from fastknn.jit.progress import rounds
 from fastknn.jit.scalars import aligned, lowest_bit, unsigned
-from fastknn.jit.vectors import HALF, LANES, lane_numbers, load, store, where
+from fastknn.jit.vectors import HALF, LANES
 from fastknn.search.grid import Grid
 from fastknn.search.jobs import Job, Shortlists, clear, insert, new_shortlists, report
-from fastknn.search.metric import OTHER_SAMPLE, squared_distances
+from fastknn.search.metric import OTHER_SAMPLE, SQUARES
+from fastknn.search.pairs import QUERY, QUERY_BITS, measure_pairs
 
 _CHUNK = 384  # rows: enough to make up for converting them, and few enough for the cache
 _ROUNDING = 2.0**-24
@@ -32,7 +33,6 @@ class _Side(NamedTuple):
     first: int
     size: int
     floors: Any  # for each, the least −|x − y|² / 2 that could enter its list
-    listed: Integers  # its ends of the pairs that wait to be measured
 
 
 @deferred(like=None)
@@ -40,13 +40,15 @@ def search_by_products(grid: Grid, queries: Grid, theiler: int, job: Job) -> Non
     """In each round a chunk meets one other, so no two threads ever write to the same list."""
     lists = new_shortlists(queries.size, job.k, job)
     _clear_or_report(0, queries.size, lists, job, False)
-    chunks = partners = (grid.size + _CHUNK - 1) // _CHUNK
-    size = _CHUNK // 4 if theiler == OTHER_SAMPLE else _CHUNK
+    pieces = (grid.size + _CHUNK - 1) // _CHUNK + 3 & -4  # so that no round leaves a thread idle
+    others = (grid.size + pieces - 1) // pieces + PANEL - 1 & -PANEL
+    chunks = partners = (grid.size + others - 1) // others
+    size = _CHUNK // 2 if theiler == OTHER_SAMPLE else others
     while theiler != OTHER_SAMPLE and partners & (partners - 1):
         partners += 1
     for number in rounds(partners, "compare all pairs"):
         asking = (queries.size + size - 1) // size
-        _meet(0, asking, size, number, chunks, grid, queries, theiler, job.k, lists)
+        _meet(0, asking, size, others, number, chunks, grid, queries, theiler, job.k, lists)
     _clear_or_report(0, queries.size, lists, job, True)
 
 
@@ -55,8 +57,6 @@ def _clear_or_report(start: int, stop: int, lists: Shortlists, job: Job, done: b
     for query in range(start, stop):
         if done:
             report(lists, query, job, query)
-            for column in range(job.distances.shape[1]):
-                job.distances[query, column] = np.sqrt(job.distances[query, column])
         else:
             clear(lists, query, np.inf)
 
@@ -66,6 +66,7 @@ def _meet(
     start: int,
     stop: int,
     size: int,
+    others: int,
     number: int,
     chunks: int,
     grid: Grid,
@@ -74,25 +75,25 @@ def _meet(
     k: int,
     lists: Shortlists,
 ) -> None:
-    """Round `number`, for a range of the queries' chunks, which have `size` rows."""
+    """Round `number` for a range of chunks of `size` queries. Those of points have `others`."""
     width = (grid.points.shape[1] + 3) & -2  # two more columns, and even
     floats = aligned(_CHUNK * (width + 1), np.float64).view(np.float32)
     panels, packed = floats[2 * _CHUNK :], floats[_CHUNK * (width + 2) :]
-    listed, totals = np.empty(4 * PANEL * HALF, np.int64), np.empty(LANES)
+    pairs, distances = np.empty(2 * PANEL * HALF, np.int64), np.empty(2 * PANEL * HALF)
     for chunk in range(start, stop):
         other = number if theiler == OTHER_SAMPLE else chunk ^ number
         if other >= chunks or other < chunk and theiler != OTHER_SAMPLE:
             continue
-        a = _side(queries, chunk * size, size, floats, listed)
-        b = _side(grid, other * _CHUNK, _CHUNK, floats[_CHUNK:], listed[2 * PANEL * HALF :])
+        a = _side(queries, chunk * size, size, floats)
+        b = _side(grid, other * others, others, floats[_CHUNK:])
         asking, points = a.points[a.first :][: a.size], b.points[b.first :][: b.size]
         scale = _pack(asking, points, width, panels, packed)
-        _compare(a, b, width, panels, packed, scale, theiler, k, lists, totals)
+        _compare(a, b, width, panels, packed, scale, theiler, k, lists, pairs, distances)
 
 
 @portable
-def _side(grid: Grid, first: int, size: int, floors: Any, listed: Integers) -> _Side:
-    return _Side(grid.points, grid.rows, first, min(size, grid.size - first), floors, listed)
+def _side(grid: Grid, first: int, size: int, floors: Any) -> _Side:
+    return _Side(grid.points, grid.rows, first, min(size, grid.size - first), floors)
 
 
 @summing
@@ -137,7 +138,8 @@ def _compare(
     theiler: int,
     k: int,
     lists: Shortlists,
-    totals: Floats,
+    pairs: Integers,
+    distances: Floats,
 ) -> None:
     """Measure the pairs that pass the product, eight at a time, and offer them to the lists."""
     both = theiler != OTHER_SAMPLE
@@ -152,38 +154,33 @@ def _compare(
             while near:
                 pair = lowest_bit(near)
                 i, other = first + pair % PANEL, j + pair // PANEL
-                a.listed[waiting], b.listed[waiting] = i, other
+                pairs[waiting] = other << QUERY_BITS | i
                 waiting += i < (other if same else a.size) and other < b.size
                 near &= near - 1
             ending = first + PANEL >= a.size and j + HALF >= b.size
-            while waiting >= (1 if ending else LANES):
-                count = min(waiting, LANES)
+            count = waiting if ending else waiting & -LANES
+            if count:
                 waiting -= count
-                _measure(a, b, waiting, count, totals)
-                for lane in range(count):
-                    i, other = a.listed[waiting + lane], b.listed[waiting + lane]
-                    if abs(a.rows[a.first + i] - b.rows[b.first + other]) > theiler:
-                        _offer(a, i, totals[lane], b.rows[b.first + other], k, scale, lists)
+                asking, points = a.points[a.first :], b.points[b.first :]
+                measure_pairs(asking, points, pairs[waiting:], count, SQUARES, distances)
+                for item in range(count):
+                    i, other = pairs[waiting + item] & QUERY, pairs[waiting + item] >> QUERY_BITS
+                    row, own = b.rows[b.first + other], a.rows[a.first + i]
+                    if abs(own - row) > theiler:
+                        _offer(a, i, distances[item], row, k, scale, lists)
                         if both:
-                            _offer(b, other, totals[lane], a.rows[a.first + i], k, scale, lists)
+                            _offer(b, other, distances[item], own, k, scale, lists)
 
 
 @inlined
 def _floor(lists: Shortlists, query: int, k: int, scale: float) -> float:
     reach = lists.values[unsigned(query), unsigned(k - 1)]
-    return -0.5 * (reach * scale * scale) - 1e-30 if reach else np.inf  # 1e-30 covers underflow
-
-
-@inlined
-def _measure(a: _Side, b: _Side, at: int, count: int, totals: Floats) -> None:
-    used = lane_numbers() < count
-    i, j = where(used, load(a.listed, at), 0), where(used, load(b.listed, at), 0)
-    store(totals, 0, squared_distances(a.points, i + a.first, b.points, j + b.first))
+    return -0.5 * (reach * scale) ** 2 - 1e-30 if reach else np.inf  # 1e-30 covers underflow
 
 
 @inlined
 def _offer(
-    side: _Side, i: int, total: float, row: int, k: int, scale: float, lists: Shortlists
+    side: _Side, i: int, distance: float, row: int, k: int, scale: float, lists: Shortlists
 ) -> None:
-    insert(lists, side.first + i, total, row)
+    insert(lists, side.first + i, distance, row)
     side.floors[unsigned(i)] = _floor(lists, side.first + i, k, scale)

@@ -30,6 +30,7 @@ from fastknn.search.candidates import (
     Candidates,
     add_keys,
     begin_lanes,
+    blurred,
     new_candidates,
     row_at,
     sift,
@@ -91,7 +92,8 @@ class Room(NamedTuple):
     walk: Integers
     visitors: Integers  # for each listed twig, a bit for each query that reaches it
     visits: Integers  # a twig above, and a query in the low six bits
-    keys: Shorts  # for each visit that found anything: the keys of all the twig's points
+    finders: Integers  # those that found anything
+    keys: Shorts  # for each of them, the keys of all the twig's points
     finds: Integers  # and a bit for each of them that is in reach
     found: Candidates
     settling: Settling
@@ -112,8 +114,9 @@ def new_room(d: int, job: Job) -> Room:
         np.empty(WALK_ROOM, np.int32),
         np.empty(_BOXES + 1, np.int64),
         np.empty(_VISITS + LANES, np.int32),
+        np.empty(_VISITS + LANES, np.int32),
         shorts[(d + d * _TWIGS) * CODES :],
-        np.empty(_VISITS, np.int64),
+        np.empty(_VISITS + LANES, np.int64),
         new_candidates(job.k, rows),
         new_settling(rows, job),
     )
@@ -155,7 +158,7 @@ def answer_twig(
         return visits
     for at in range(first, end if visits >= 0 else 0, SHORTS):
         half, width = int(at > first), job.distances.shape[1]
-        pairs = list_pairs(room.found, half, seeds, frame.margin, width, room.settling)
+        pairs = list_pairs(grid.points, room.found, half, seeds, frame.margin, width, room.settling)
         if pairs < 0:
             return UNRESOLVED
         settle(grid, queries, at, min(at + SHORTS, end), pairs, metric.norm, job, room.settling)
@@ -236,6 +239,8 @@ def _walk(
     searched, top, rows, visits, twig, twigs = home, STACK, 0, 0, 0, 0
     while True:
         rows = sift(room.found, rows, frame)
+        if bit_count(blurred(room.found, frame)) > TWIG // 4:
+            return UNRESOLVED
         if twig == twigs and visits <= most_visits:
             _fit_window(metric.norm, room)
             twig = twigs = 0
@@ -356,8 +361,9 @@ def _visit(
     visits = (
         _meet(visits, SQUARES, room) if metric.norm == SQUARES else _meet(visits, LARGEST, room)
     )
-    for i in range(visits):
+    for finder in range(unsigned(visits)):
         keep_rolled()
+        i = room.finders[finder]
         points, visit = room.finds[unsigned(i)], room.visits[unsigned(i)]
         lane, begin = visit & 63, grid.links[BEGIN, unsigned(twigs[unsigned(visit >> 6)])]
         if metric.theiler > 0:
@@ -367,11 +373,11 @@ def _visit(
 
 @inlined
 def _meet(visits: int, norm: int, room: Room) -> int:
-    """Find the keys from one query to one twig at a time. Keeps the visits with any in reach."""
-    d, kept = len(room.centre), 0
-    for i in range(unsigned(visits)):
+    """Find the keys from one query to one twig at a time. Lists the visits with any in reach."""
+    d, finders = len(room.centre), 0
+    for i in range(visits):
         keep_rolled()
-        visit = room.visits[i]
+        visit = room.visits[unsigned(i)]
         at, lane = (visit >> 6) * d * CODES, visit & 63
         steps = short_at(room.columns, lane) - load_at(room.codes, at, _BOTH_HALVES)
         keys = first_keys(norm, steps)
@@ -379,11 +385,14 @@ def _meet(visits: int, norm: int, room: Room) -> int:
             keep_rolled()
             codes = load_at(room.codes, at + axis * CODES, _BOTH_HALVES)
             keys = add_to_keys(norm, keys, short_at(room.columns, axis * TWIG + lane) - codes)
-        store(room.keys, kept * CODES, keys)
-        points = room.finds[unsigned(kept)] = bits(keys < short_at(room.found.reach, lane))
-        room.visits[unsigned(kept)] = visit
-        kept += points != 0
-    return kept
+        store(room.keys, i * CODES, keys)
+        room.finds[unsigned(i)] = bits(keys < short_at(room.found.reach, lane))
+    # Listing them in the loop above would make each visit wait for the one before.
+    store(room.finds, visits, full_vector(0))
+    for i in range(0, visits, LANES):
+        keep_rolled()
+        finders = append(room.finders, finders, bits(load(room.finds, i) == 0) ^ 255, i)
+    return finders
 
 
 @inlined

@@ -7,11 +7,12 @@ import numpy as np
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import keep_rolled, scramble, unsigned
+from fastknn.jit.team import Team, run_on
 from fastknn.jit.vectors import LANES
 from fastknn.search.halving import CELL, halve, new_ordering
 
 REGION_ROWS = 8192
-ONE_REGION = REGION_ROWS // 2  # up to so many rows are not dealt at all
+_SHORTEST_STRIPE = 16_384  # numbers
 _MOST_LEVELS = 12  # more regions would be more places to write to than the cache can follow
 _DRAWS_PER_REGION = 32
 _STRIPE_ROWS_PER_REGION = 128
@@ -27,7 +28,13 @@ class _Cuts(NamedTuple):
 
 
 @portable
-def deal(x: Floats) -> tuple[Floats, Integers, Integers]:
+def is_one_region(x: Floats) -> bool:
+    """Whether a sample is too small to gain from being dealt."""
+    return len(x) <= 512 or len(x) <= REGION_ROWS // 2 and x.size <= 65_536
+
+
+@portable
+def deal(x: Floats, team: Team) -> tuple[Floats, Integers, Integers]:
     """The points region by region, with room for padding; their rows; and the regions' edges."""
     n = len(x)
     points, rows = np.empty((n + CELL, x.shape[1])), np.empty(n + CELL, np.int32)
@@ -35,14 +42,14 @@ def deal(x: Floats) -> tuple[Floats, Integers, Integers]:
     while REGION_ROWS << levels < n and levels < _MOST_LEVELS:
         levels += 1
     regions = 1 << levels
-    stripe = max(_STRIPE_ROWS_PER_REGION * regions, ONE_REGION)
+    stripe = max(_STRIPE_ROWS_PER_REGION * regions, _SHORTEST_STRIPE // x.shape[1])
     stripes = (n + stripe - 1) // stripe
     cuts = _Cuts(np.empty(regions, np.uint32), np.empty(regions))
     labels = np.empty(n, np.uint16)
     places = np.empty((stripes, regions), np.int64)
     edges = np.empty(regions + 1, np.int64)
     _plan(x, cuts)
-    _label(0, stripes, stripe, x, cuts, levels, labels, places)
+    run_on(team, _label, 0, stripes, (stripe, x, cuts, levels, labels, places))
     _accumulate(places, edges)
     if points.size > _MANY_PAGES * _PAGE:
         _touch(0, len(points), points, rows)

@@ -5,20 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
-from fastknn.jit.scalars import choose, keep_rolled, lowest_bit, unsigned
+from fastknn.jit.scalars import aligned, choose, keep_rolled, lowest_bit, prefetch, unsigned
 from fastknn.jit.shorts import LONGEST_SHORT, SHORTS, Shorts, full_shorts, short_at
-from fastknn.jit.vectors import LANES, bits, load, min_lane, store, where
+from fastknn.jit.vectors import LANES, Lanes, bits, load, min_lane, store, where
 from fastknn.search.candidates import SPARE, Candidates, row_at, rung
 from fastknn.search.grid import TWIG, Grid
 from fastknn.search.jobs import Job, Shortlists, clear, new_shortlists, report
 from fastknn.search.pairs import QUERY_BITS, insert_pairs, measure_pairs
+from fastknn.search.worklist import append
 
+_RUN = 16
 _MOST_TIES = 24  # for each query, on average; with more, a walk in float64 is quicker
 
 
 class Settling(NamedTuple):
     skipped: Shorts  # for each lane, how many points are nearer than its k-th but of no interest
-    words: Integers  # a row above, and below the lanes that want its point measured
+    marks: Shorts  # a vector for each run of rows, and in each lane a bit for each to be measured
+    marked: Integers  # which of those shorts are not 0
     pairs: Integers
     distances: Floats
     lists: Shortlists
@@ -27,17 +30,26 @@ class Settling(NamedTuple):
 @portable
 def new_settling(rows: int, job: Job) -> Settling:
     length = min(job.k, job.distances.shape[1] + 7 + job.k // 4)
-    pairs = SHORTS * (length + _MOST_TIES)
-    words = np.empty(pairs + rows, np.int64)
-    lists = new_shortlists(SHORTS, length, job)
+    pairs, runs = SHORTS * (length + _MOST_TIES), rows // _RUN + 1
     return Settling(
-        np.empty(LANES, np.uint64), words[pairs:], words[:pairs], np.empty(pairs), lists
+        np.empty(LANES, np.uint64),
+        aligned(runs * LANES, np.uint64),
+        np.empty(runs * SHORTS + LANES, np.int32),
+        np.empty(pairs, np.int64),
+        np.empty(pairs, np.float64),
+        new_shortlists(SHORTS, length, job),
     )
 
 
 @inlined
 def list_pairs(
-    found: Candidates, half: int, seeds: tuple[int, int], margin: int, width: int, room: Settling
+    points: Floats,
+    found: Candidates,
+    half: int,
+    seeds: tuple[int, int],
+    margin: int,
+    width: int,
+    room: Settling,
 ) -> int:
     """The pairs that may have one of the first `width` − 1 ranks, or the k-th. −1 if too many.
 
@@ -54,32 +66,50 @@ def list_pairs(
     if found.k - min_lane(where(last == SPARE, found.k, skipped)) > room.lists.values.shape[1]:
         return -1
 
-    # With this added, keys beyond the margin wrap around, so one comparison tests both ends.
-    pending, shift = 0, LONGEST_SHORT - margin - last
-    for row in range(short_at(found.counts, 0)):
-        keys = load(found.keys, row_at(found, half, row))
-        is_near = full_shorts(LONGEST_SHORT - 2 * margin - 1) < keys + shift
-        lanes = bits(is_near | (keys < head)) if width > 1 else bits(is_near)
-        lanes &= bits(last == SPARE) ^ 0xFFFF_FFFF
-        room.words[unsigned(pending)] = row << SHORTS | lanes
-        pending += lanes != 0
+    if width > 1:
+        marked = _mark(found, half, last, margin, head, room)
+    else:  # a constant spares the loop its second comparison
+        marked = _mark(found, half, last, margin, full_shorts(-LONGEST_SHORT - 1), room)
 
     pairs = 0
-    while pending:
-        if pairs + pending + 2 * LANES > len(room.pairs):
+    for i in range(unsigned(marked)):
+        keep_rolled()
+        at = room.marked[i]
+        rows, lane = short_at(room.marks, at) & 0xFFFF, at & SHORTS - 1
+        if pairs + _RUN + LANES > len(room.pairs):
             return -1
-        left = 0
-        for i in range(unsigned(pending)):
-            keep_rolled()
-            word = room.words[i]
-            row, lane = word >> SHORTS, lowest_bit(word)
+        while True:
+            row = (at >> 5) * _RUN + lowest_bit(rows)
             own = found.places[unsigned(row * TWIG + half * SHORTS + lane)]
             place = choose(row < seeds[1], seeds[0] + row, own)
-            room.pairs[unsigned(pairs) + i] = place << QUERY_BITS | lane
-            room.words[unsigned(left)] = word = word & (word - 1)
-            left += word & 0xFFFF_FFFF != 0
-        pairs, pending = pairs + pending, left
+            prefetch(points, place * points.shape[1])
+            room.pairs[unsigned(pairs)] = place << QUERY_BITS | lane
+            pairs, rows = pairs + 1, rows & rows - 1
+            if not rows:
+                break
     return pairs
+
+
+@inlined
+def _mark(
+    found: Candidates, half: int, last: Lanes, margin: int, head: Lanes, room: Settling
+) -> int:
+    """Mark the keys below `head` or within the margin of `last`, and list the shorts with marks."""
+    # With this added, keys beyond the margin wrap around, so one comparison tests both ends.
+    rows, marked, shift = short_at(found.counts, 0), 0, LONGEST_SHORT - margin - last
+    floor = LONGEST_SHORT - 2 * margin - 1
+    for first in range(0, rows, _RUN):
+        marks, bit = full_shorts(0), full_shorts(1)
+        for row in range(first, min(first + _RUN, rows)):
+            keep_rolled()
+            keys = load(found.keys, row_at(found, half, row))
+            marks = marks | where((floor < keys + shift) | (keys < head), bit, 0)
+            bit = bit + bit
+        store(room.marks, first // _RUN * LANES, marks)
+        lanes = ~bits(marks == 0)
+        for lane in range(0, SHORTS, LANES):
+            marked = append(room.marked, marked, lanes >> lane & 255, first // _RUN * SHORTS + lane)
+    return marked
 
 
 @inlined

@@ -57,14 +57,17 @@ def _clip_some(
         for i in rows:
             volume = volumes[i] * _side(column[i], radii[i], *limits)
             volumes[i] = volume if (volume > 1e-290) & (volume < 1e290) else np.nan
+    lost = 0
     for i in rows:
         volumes[i] = log(volumes[i])
-    for i in rows:
+        lost += np.isnan(volumes[i])
+    for i in range(unsigned(len(radii) if lost else 0)):
         if np.isnan(volumes[i]):
             volumes[i] = 0.0
             for axis in range(points.shape[1]):
                 limits = support.low[axis], support.high[axis], support.widest[axis]
                 volumes[i] += np.log(_side(points[i, axis], radii[i], *limits))
+    for i in rows:
         radii[i] = offset + volumes[i]
 
 

@@ -1,5 +1,7 @@
 """The published estimators of entropy, for Python and for compiled code alike."""
 
+from typing import Any
+
 import numpy as np
 
 from fastknn.estimators.classical.radii import box_of, radii_to_entropy, some_radii_to_entropy
@@ -66,11 +68,13 @@ def is_small(x: Floats, options: Options) -> bool:
 
 
 @kernel
-def small_entropy(team: Team, x: Floats, options: Options) -> float:
+def small_entropy(team: Team, x: Floats, fields: Any) -> float:
     """The usual way from a sample to its entropy, in one call. Not finite if more has to be done.
 
     It leaves out whatever is rarely needed, which would double the wait for a first result.
+    The options come as plain `fields`, which Numba recognises sooner.
     """
+    options = Options(*fields)
     if check_values(x, options).code:
         return np.nan
     points = wrap(x, options.period)
