@@ -14,7 +14,7 @@ import numba
 from fastknn.jit.compiling import Function, cached_njit
 from fastknn.jit.linking import Kernel
 from fastknn.jit.progress import Progress
-from fastknn.jit.team import ALONE, LATECOMERS, Team, loop_address, share
+from fastknn.jit.team import ALONE, LATECOMERS, LINE, Team, loop_address, share
 from fastknn.jit.workers import most_workers
 
 _SECONDS_PER_CHUNK = 0.1  # Python runs between chunks, so this is how soon Ctrl-C is answered
@@ -27,7 +27,7 @@ _REST = 20  # the time without threads after a stall, over its length
 
 # Numba's pool aborts if two threads enter it (workqueue), or if a forked child does (omp).
 _pool = threading.Lock()
-_board = (ctypes.c_int64 * 2)()
+_board = (ctypes.c_int64 * (LINE * (_CORES + 1)))()
 _resting_until = 0.0
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))

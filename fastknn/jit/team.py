@@ -6,6 +6,7 @@ A loop of its own would have Numba optimise each kernel three more times.
 from functools import cache
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import prange, types
 from numba.extending import overload
@@ -25,7 +26,8 @@ from fastknn.jit.internals import (
 
 Team = tuple[int, int, int]  # the address of the loop, how many threads, the address of a board
 ALONE: Team = (0, 1, 0)
-NEXT, LATECOMERS = 0, 1  # the board's two int64 words
+# The board has int64 words: a cache line with this count, and one with each part's next piece.
+LATECOMERS, LINE = 0, 8
 
 _PIECES_PER_THREAD = 16
 _WORD = ir.IntType(64)
@@ -36,17 +38,26 @@ _LOOP = (types.int64,) * 7
 def _share(
     entry: int, frame: int, board: int, workers: int, grain: int, start: int, stop: int
 ) -> int:
-    """Threads take pieces of the range until none is left. Returns how many pieces failed."""
+    """Each thread takes pieces of its own part of the range, and then of the others' parts.
+
+    So it mostly meets the data that it left in its cache. Returns how many pieces failed.
+    """
     piece = grain * max(1, (stop - start) // (grain * workers * _PIECES_PER_THREAD))
-    _add(board, NEXT, start - _add(board, NEXT, 0))
-    failures = 0
-    for _ in prange(min(workers, (stop - start + piece - 1) // piece)):
-        first = _add(board, NEXT, piece)
-        if first >= stop:
+    pieces = (stop - start + piece - 1) // piece
+    parts, failures = min(workers, pieces), 0
+    for part in range(parts):
+        _add(board, LINE * (part + 1), part * pieces // parts - _add(board, LINE * (part + 1), 0))
+    for own in prange(parts):
+        taken = 0
+        for step in range(parts):
+            part = (np.int64(own) + step) % parts
+            number = _add(board, LINE * (part + 1), 1)
+            while number < (part + 1) * pieces // parts:
+                first, taken = start + number * piece, taken + 1
+                failures += _enter(entry, frame, first, min(first + piece, stop))
+                number = _add(board, LINE * (part + 1), 1)
+        if not taken:
             _add(board, LATECOMERS, 1)
-        while first < stop:
-            failures += _enter(entry, frame, first, min(first + piece, stop))
-            first = _add(board, NEXT, piece)
     return failures
 
 

@@ -25,7 +25,7 @@ from fastknn.jit.vectors import (
     store,
     where,
 )
-from fastknn.search.worklist import append_picked
+from fastknn.search.worklist import MOST_LEVELS, append_picked
 
 CELL = LANES
 _WORD = 64  # codes that are compared at once
@@ -57,7 +57,7 @@ def arrange(
     start: int, stop: int, edges: Integers, finest: int, points: Floats, rows: Integers
 ) -> None:
     """Halve each region `edges[i]:edges[i + 1]` in place, down to parts of the `finest` size."""
-    pending = np.empty(64, np.int64)
+    pending = np.empty(LANES * MOST_LEVELS, np.int64)
     for region in range(start, stop):
         first, size = edges[region], edges[region + 1] - edges[region]
         copy = np.empty(size * points.shape[1] + LANES)  # vectors are written past a row's end
@@ -83,8 +83,7 @@ def _arrange_region(
     low, high, depth = 0, size, 0
     while depth >= 0:
         if high - low > max(finest, _FEW):
-            cut = low + _first_part(high - low)
-            halve(points, ordering, low, cut, high)
+            cut = halve(points, ordering, low, high, _run_length(high - low))[1]
             pending[depth], high, depth = high, cut, depth + 1
         else:
             if finest < _FEW:
@@ -140,24 +139,31 @@ def _rank(keys: Integers, first: int, end: int, ranks: Integers) -> None:
 
 
 @inlined
-def _first_part(size: int) -> int:
-    """About half, but whole runs of 8, 64, 512 ... rows, as these become the nodes of the tree."""
-    shift = 3
-    while size > 8 << shift:
-        shift += 3
-    return (((size - 1) >> shift) + 1) >> 1 << shift
+def _run_length(size: int) -> int:
+    """Rows are cut between runs of 8, 64, 512 ..., as these become the nodes of the tree."""
+    run = CELL
+    while size > 8 * run:
+        run *= 8
+    return run
 
 
 @kernel
-def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> int:
-    """Put the `cut - low` rows that lie lowest on the widest axis first, and return that axis."""
+def halve(points: Floats, ordering: Ordering, low: int, high: int, run: int) -> tuple[int, int]:
+    """Cut the rows across their widest axis, after whole runs, and return that axis and the cut.
+
+    The cut is near the middle of the range, not of the rows, so long tails are soon split off.
+    """
     stride = (high - low + _WIDTH_SAMPLE - 1) // _WIDTH_SAMPLE
     axis, least, most = _widest_axis(points, ordering.order, low, high, stride)
     if least == most:  # the rows that were sampled are copies, but the others need not be
         axis, least, most = _widest_axis(points, ordering.order, low, high, 1)
-    crowd = 3 + ((high - low) >> 5)
+    crowd, runs, below = 3 + ((high - low) >> 5), (high - low - 1) // run, (high - low) // 2
+    if least < most:
+        _encode(points, axis, least, most, ordering, low, high)
+        below = _count_below(ordering.codes, high - low, 0)
+    cut = low + min(max((below + run // 2) // run, 1), runs) * run
     while least < most:
-        low, high = _partition(points, axis, least, most, ordering, low, cut, high)
+        low, high = _partition(ordering, low, cut, high)
         if high - low <= crowd:
             break
         # Outliers or clusters left many rows with the code at the cut: look closer at those.
@@ -166,9 +172,10 @@ def halve(points: Floats, ordering: Ordering, low: int, cut: int, high: int) -> 
         for i in range(unsigned(low), unsigned(high)):
             value = points[ordering.order[i], unsigned(axis)]
             least, most = min(least, value), max(most, value)
-        if most - least == before:
+        if most - least == before or least == most:
             break
-    return axis
+        _encode(points, axis, least, most, ordering, low, high)
+    return axis, cut
 
 
 @inlined
@@ -196,18 +203,10 @@ def _widest_axis(
 
 
 @inlined
-def _partition(
-    points: Floats,
-    axis: int,
-    least: float,
-    most: float,
-    ordering: Ordering,
-    low: int,
-    cut: int,
-    high: int,
-) -> tuple[int, int]:
-    """Put the rows in three parts: below, at and above the code at the cut. Returns the second."""
-    order, codes, _, places = ordering
+def _encode(
+    points: Floats, axis: int, least: float, most: float, ordering: Ordering, low: int, high: int
+) -> None:
+    order, codes = ordering.order, ordering.codes
     size, scale = high - low, min(254 / (most - least), 1e308)
     for i in range(0, size, LANES):
         keep_rolled()
@@ -216,11 +215,22 @@ def _partition(
     for i in range(size, size + _WORD, LANES):
         store(codes, i, full_vector(_NO_CODE))
 
+
+@inlined
+def _count_below(codes: Integers, size: int, code: int) -> int:
+    count = 0
+    for i in range(0, size, _WORD):
+        count += bit_count(bytes_below(codes, i, code))
+    return count
+
+
+@inlined
+def _partition(ordering: Ordering, low: int, cut: int, high: int) -> tuple[int, int]:
+    """Put the rows in three parts: below, at and above the code at the cut. Returns the second."""
+    (order, codes, _, places), size = ordering, high - low
     code, below = -128, 0
     for step in 128, 64, 32, 16, 8, 4, 2, 1:
-        count = 0
-        for i in range(0, size, _WORD):
-            count += bit_count(bytes_below(codes, i, code + step))
+        count = _count_below(codes, size, code + step)
         code, below = (
             choose(count <= cut - low, code + step, code),
             choose(count <= cut - low, count, below),

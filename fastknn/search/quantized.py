@@ -239,7 +239,7 @@ def _walk(
     searched, top, rows, visits, twig, twigs = home, STACK, 0, 0, 0, 0
     while True:
         rows = sift(room.found, rows, frame)
-        if bit_count(blurred(room.found, frame)) > TWIG // 4:
+        if visits <= most_visits and bit_count(blurred(room.found, frame)) > TWIG // 4:
             return UNRESOLVED
         if twig == twigs and visits <= most_visits:
             _fit_window(metric.norm, room)

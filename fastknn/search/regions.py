@@ -84,8 +84,7 @@ def _plan(x: Floats, cuts: _Cuts) -> None:
             drawn[i, axis] = x[row, axis]
     span, low = size, 0
     for node in range(1, regions):
-        cut = low + span // 2
-        axis = halve(drawn, ordering, low, cut, low + span)
+        axis, cut = halve(drawn, ordering, low, low + span, span // 2)
         value = drawn[ordering.order[cut], axis]
         # Rows on the cut stay together, on the side where they unbalance it least.
         balance = 0
