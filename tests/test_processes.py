@@ -344,7 +344,7 @@ def test_numbas_private_parts_are_used_in_one_file_which_lists_them():
 
 def test_a_large_float32_memory_map_is_read_in_place(rng, tmp_path, monkeypatch):
     monkeypatch.setattr("fastknn.inputs.tables._TOO_LARGE_TO_COPY", 1000)
-    for shape, digits in ((20_000, 3), 9), ((20_000, 2), 1), ((20_000,), 9):
+    for shape, digits in ((40_000, 3), 9), ((40_000, 2), 1), ((20_000,), 9):
         x = rng.normal(size=shape).round(digits).astype(np.float32)
         np.save(path := tmp_path / f"{shape}.npy", x)
         mapped = np.load(path, mmap_mode="r")

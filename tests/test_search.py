@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import cKDTree
 
 from fastknn import count_within, nearest_neighbors, neighbor_distances
+from fastknn.search.index import OPEN, choose_metric, grid_for, in_row_order, ranked_distances
 from fastknn.search.sorting import sort_with_order
 from tests import naive
 
@@ -150,6 +151,35 @@ def test_wide_rows_that_float32_cannot_tell_apart(rng, spread):
     x = rng.normal(size=(900, 50))
     x[::2] = x[0] + spread * x[::2]
     check_neighbors(x, 3, p=2)
+
+
+@pytest.mark.parametrize("p", [2, np.inf])
+@pytest.mark.parametrize("d", [2, 5, 12])
+@pytest.mark.parametrize("blur", [1e-9, 1e-6, 1e-4])
+def test_near_ties_that_16_bits_cannot_tell_apart(rng, blur, d, p):
+    x = rng.integers(0, 1 + 900 ** (1 / d), (700, d)) + blur * rng.normal(size=(700, d))
+    check_neighbors(x, 3, p=p)
+
+
+@pytest.mark.parametrize("p", [2, np.inf])
+@pytest.mark.parametrize("apart", 10.0 ** np.arange(3, 9))
+def test_clusters_so_far_apart_that_float32_blurs_them(rng, apart, p):
+    x = rng.normal(size=(900, 3)) + apart * rng.integers(0, 2, (900, 1))
+    check_neighbors(x, 4, p=p)
+
+
+@settings(max_examples=150)
+@given(samples, ranks, st.sampled_from([2, np.inf]), st.sampled_from([0, 0, 2]), st.integers(1, 3))
+def test_the_estimators_own_index_equals_brute_force(x, k, p, theiler, width):
+    """It is built no finer than its twigs, and gives only the nearest few and the k-th."""
+    theiler = min(theiler, (len(x) - 2) // 2)
+    k = min(k, len(x) - 1 - 2 * theiler)
+    wanted = [*range(min(width, k) - 1), k - 1]
+    metric = choose_metric(x, float(p), OPEN, theiler)
+    grid = grid_for(x, metric, k)
+    found = in_row_order(grid, ranked_distances(grid, k, metric, len(wanted)))
+    expected = naive.nearest(x, k, p=p, theiler=theiler)[:, wanted]
+    assert_allclose(found, expected, rtol=tolerance(x, p))
 
 
 def test_all_other_rows_can_be_neighbors(rng):

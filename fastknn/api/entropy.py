@@ -27,7 +27,7 @@ from fastknn.jit.parallel import with_team
 from fastknn.jit.workers import threads
 from fastknn.rows.diagnosis import Draws
 
-_FEW = 2000  # numbers; threads would spend longer passing them between cores
+_FEW = 3500  # numbers; threads would spend longer passing them between cores
 _FEW_FOR_FAST = 10_000  # likewise, and Python would spend longer between the steps
 _LARGEST_FRAME = 100_000  # numbers; beyond, threads are better spent within each frame
 _PEAK_COPIES = 10  # of the sample, for the default method

@@ -50,12 +50,12 @@ def _share(
     for own in prange(parts):
         taken = 0
         for step in range(parts):
-            part = (np.int64(own) + step) % parts
-            number = _add(board, LINE * (part + 1), 1)
-            while number < (part + 1) * pieces // parts:
+            other = (np.int64(own) + step) % parts
+            number = _add(board, LINE * (other + 1), 1)
+            while number < (other + 1) * pieces // parts:
                 first, taken = start + number * piece, taken + 1
                 failures += _enter(entry, frame, first, min(first + piece, stop))
-                number = _add(board, LINE * (part + 1), 1)
+                number = _add(board, LINE * (other + 1), 1)
         if not taken:
             _add(board, LATECOMERS, 1)
     return failures

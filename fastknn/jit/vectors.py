@@ -422,23 +422,23 @@ def add_lanes(typing: Any, totals: Any, tile: Any) -> Any:
     """To lane i of a vector, add the lanes of row i of an 8 x 8 tile, one after the other."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def mixed(a: Any, b: Any, lanes: list[int]) -> Any:
-            return builder.shuffle_vector(a, b, ir.VectorType(I32, len(lanes))(lanes))
+        def mixed(two: list[Any], lanes: list[int]) -> Any:
+            return builder.shuffle_vector(*two, ir.VectorType(I32, len(lanes))(lanes))
 
         total, rows = (
             builder.extract_value(values[0], 0),
             rows_of(context, builder, tile, values[1], LANES),
         )
         for first in 0, HALF:  # four columns at a time, which AVX2 can transpose in its registers
-            parts = [mixed(row, row, [*range(first, first + HALF)]) for row in rows]
+            parts = [mixed([row, row], [*range(first, first + HALF)]) for row in rows]
             for odd_pair in 0, 2:
                 for odd in 0, 1:
                     pairs = [
-                        mixed(*parts[i : i + 2], [odd, odd + 4, odd + 2, odd + 6])
+                        mixed(parts[i : i + 2], [odd, odd + 4, odd + 2, odd + 6])
                         for i in (0, 2, 4, 6)
                     ]
                     picks = [odd_pair, odd_pair + 1, odd_pair + 4, odd_pair + 5]
-                    column = joined(builder, [mixed(*pairs[i : i + 2], picks) for i in (0, 2)])
+                    column = joined(builder, [mixed(pairs[i : i + 2], picks) for i in (0, 2)])
                     total = builder.fadd(total, column)
         return pack_array(builder, [total])
 

@@ -29,7 +29,8 @@ from fastknn.jit.vectors import (
     store,
     where,
 )
-from fastknn.search.halving import CELL, arrange
+from fastknn.search.halving import CELL as CELL
+from fastknn.search.halving import arrange
 from fastknn.search.regions import as_one_region, deal, is_one_region
 from fastknn.search.worklist import MOST_LEVELS
 

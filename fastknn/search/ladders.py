@@ -7,13 +7,14 @@ travel with the values, unless that array is empty.
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel
 from fastknn.jit.networks import sift
+from fastknn.jit.shorts import Shorts
 from fastknn.jit.vectors import LANES, Lanes, load, maximum, min_rows, minimum, store, where
 
 LONG_LADDER = 24
 
 
 @inlined
-def sift_down(ladder: Floats, k: int, tile: Lanes) -> None:
+def sift_down(ladder: Floats | Shorts, k: int, tile: Lanes) -> None:
     for at in range(0, (k - 1) * LANES, LANES):
         kept = load(ladder, at)
         kept, tile, _, _ = sift(kept, tile, kept, tile)

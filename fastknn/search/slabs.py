@@ -26,7 +26,7 @@ from fastknn.jit.vectors import (
     rounded_product,
     store,
 )
-from fastknn.search.grid import HIGH, LOW, Grid, as_column, in_units
+from fastknn.search.grid import HIGH, LOW, TWIG, Grid, as_column, in_units
 
 BLOCK = 512
 COLUMN = BLOCK + LANES  # a power of two would crowd one set of the cache
@@ -74,16 +74,20 @@ def cut_slabs(slabs: Slabs, grid: Grid, columns: Floats, reach: Floats) -> None:
 
 @inlined
 def _choose_range(slabs: Slabs, grid: Grid, axis: int, column: Floats, reach: Floats) -> None:
-    """The slabs span the hull, unless it is far wider than what each eighth of the cubes spans."""
-    lows, highs = full_vector(np.inf), full_vector(-np.inf)
+    """The slabs span the hull, unless that is far wider than most cubes need."""
+    lows = few_lows = full_vector(np.inf)
+    highs = few_highs = full_vector(-np.inf)
     for q in range(0, BLOCK, LANES):
         keep_rolled()
         values, radii = load(column, q), load(reach, q)
         lows, highs = minimum(lows, values - radii), maximum(highs, values + radii)
+        if not q % TWIG:
+            few_lows = minimum(few_lows, values - radii)
+            few_highs = maximum(few_highs, values + radii)
     slabs.hull[LOW, axis], slabs.hull[HIGH, axis] = min_lane(lows), max_lane(highs)
-    room = 0.15 * min_lane(highs) - 0.15 * max_lane(lows)
-    low = in_units(grid, axis, max(min_lane(lows), max_lane(lows) - room))
-    high = in_units(grid, axis, min(max_lane(highs), min_lane(highs) + room))
+    low, high = max_lane(few_lows), min_lane(few_highs)  # what each lane's few cubes span
+    low, high = max(min_lane(lows), 2 * low - high), min(max_lane(highs), 2 * high - low)
+    low, high = in_units(grid, axis, low), in_units(grid, axis, high)
     low, high = min(max(low, -1e30), 1e30), min(max(high, -1e30), 1e30)
     width = max((high - low) / (_SLABS - 1), 1e-30)
     slabs.origins[axis], slabs.scales[axis] = low - 0.5 * width, LANES / width
