@@ -23,7 +23,7 @@ _CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 # yet timed, has this many grains divided by the number in the range.
 _FIRST_WORK = 1024
 _STALL = 0.001, 0.05  # seconds: too long for threads to wake, too short for uneven work
-_REST = 20  # the time without threads after a stall, over its length
+_REST = 0.1  # seconds without threads after a stall, or less after a short one
 
 # Numba's pool aborts if two threads enter it (workqueue), or if a forked child does (omp).
 _pool = threading.Lock()
@@ -49,7 +49,7 @@ def with_team(job: Callable[..., Any], workers: int | None, *arguments: Any) -> 
         result = job(team, *arguments)
         # On a busy machine, prange waits a whole time slice for a thread that was given no core.
         if _board[LATECOMERS] and _STALL[0] < (ended := time.perf_counter()) - began < _STALL[1]:
-            _resting_until = ended + _REST * (ended - began)
+            _resting_until = ended + min(_REST, 20 * (ended - began))
         return result
     finally:
         _pool.release()

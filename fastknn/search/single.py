@@ -9,7 +9,7 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, inlined, kernel
 from fastknn.jit.parallel import parallel
-from fastknn.jit.scalars import lowest_bit, unsigned
+from fastknn.jit.scalars import keep_rolled, lowest_bit, prefetch, unsigned
 from fastknn.jit.vectors import (
     LANES,
     Lanes,
@@ -116,6 +116,7 @@ def _answer(
 def _to_children(grid: Grid, node: int, queries: Floats, i: int, metric: Metric) -> Lanes:
     total = full_vector(0.0)
     for axis in range(queries.shape[1]):
+        keep_rolled()
         steps = steps_to_boxes(grid, node, queries[unsigned(i), axis], axis, metric.period)[0]
         total = add_steps(metric.norm, metric.p, total, maximum(steps, 0.0))
     return total
@@ -133,13 +134,17 @@ def _visit(
     scratch: Floats,
 ) -> None:
     d, (begin, end), total = queries.shape[1], points_of(grid, cell), full_vector(0.0)
+    prefetch(grid.rows, begin)
+    prefetch(grid.points, end * d - 1)
     for axis in range(d):
+        keep_rolled()
         values = gather(grid.points, begin * d + axis, lane_numbers() * d)
         steps = steps_between(values, queries[unsigned(i), axis], axis, metric.period)
         total = add_steps(metric.norm, metric.p, total, steps)
     store(scratch, 0, total)
     near = bits(total < lists.values[0, last]) & (1 << end - begin) - 1
     while near:
+        keep_rolled()
         lane = lowest_bit(near)
         value = scratch[unsigned(lane)]
         if metric.norm == BOUNDED:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fastknn.jit.compiling import Floats
+from fastknn.jit.compiling import Floats, Integers, kernel
 from fastknn.numerics.scores import normal_surprise, score_table
+from fastknn.search.sorting import sort_with_order
 
 _DEVIATIONS = 3.0  # by which a tail's shape must differ from a model's to count
 _FEWEST_IN_TAIL = 8
@@ -12,19 +13,11 @@ _FARTHEST = 1e30  # in units of a tail's scale, so that squares stay finite
 
 def read_marginal(ordered: Floats, local: Floats, values: Floats) -> tuple[Floats, Floats]:
     """The −log density and normal score of `values`, by a sorted column's local entropies."""
-    n, ranks = len(ordered), np.arange(len(ordered))
-    table, sums = score_table(n), np.r_[0, local.cumsum()]
-    reach = np.minimum(np.minimum(ranks, ranks[::-1]) // 2, smoothing_window(n) // 2)
-    smooth = (sums[ranks + reach + 1] - sums[ranks - reach]) / (2 * reach + 1)
-    smooth -= 1 / (2 * reach + 2)  # new values fall more often into the wider gaps
-    after = ordered.searchsorted(values).clip(1, n - 1)
-    gap = np.maximum(ordered[after] - ordered[after - 1], 5e-324)
-    along = (values.clip(ordered[0], ordered[-1]) - ordered[after - 1]) / gap
-    surprisal, scores = (y[after - 1] + along * (y[after] - y[after - 1]) for y in (smooth, table))
-    # No gap is likely to hold more than log(n) / n of the probability, though it be a wide void.
-    surprisal = np.maximum(surprisal, np.log(gap) + np.log(n / np.log(n)))
+    table, (surprisal, scores) = score_table(len(ordered)), np.empty((2, len(values)))
+    smooth = _smoothed(local, smoothing_window(len(ordered)) // 2)
+    _interpolate(ordered, smooth, table, *sort_with_order(values), surprisal, scores)
     for sign in -1, 1:
-        start, score, slope, shape = _fit_tail(sign * ordered[::sign], local[::sign], table)
+        start, score, slope, shape = _fit_tail(ordered, local, table, sign)
         beyond = sign * values > start
         with np.errstate(over="ignore"):
             steps = np.minimum((sign * values[beyond] - start) / slope, _FARTHEST)
@@ -39,25 +32,76 @@ def smoothing_window(n: int) -> int:
     return round(2 * n**0.5)
 
 
-def _fit_tail(ordered: Floats, local: Floats, table: Floats) -> tuple[float, float, float, float]:
-    """Where the upper tail starts, the normal score and d value / d score there, and its shape.
+@kernel
+def _smoothed(local: Floats, most_reach: int) -> Floats:
+    """Running means, over fewer values towards the ends."""
+    n = len(local)
+    sums, smooth = np.empty(n + 1), np.empty(n)
+    sums[0] = 0.0
+    for rank in range(n):
+        sums[rank + 1] = sums[rank] + local[rank]
+    for rank in range(n):
+        reach = min(min(rank, n - 1 - rank) // 2, most_reach)
+        mean = (sums[rank + reach + 1] - sums[rank - reach]) / (2 * reach + 1)
+        smooth[rank] = mean - 1 / (2 * reach + 2)  # new values fall more often into the wider gaps
+    return smooth
+
+
+@kernel
+def _interpolate(
+    ordered: Floats,
+    smooth: Floats,
+    table: Floats,
+    values: Floats,
+    rows: Integers,
+    surprisal: Floats,
+    scores: Floats,
+) -> None:
+    """Read `smooth` and `table` at sorted `values`, and write to the `rows` that those came from."""
+    n, after = len(ordered), 1
+    # No gap is likely to hold more than log(n) / n of the probability, though it be a wide void.
+    least = np.log(n / np.log(n))
+    for i, value in enumerate(values):
+        while after < n - 1 and ordered[after] < value:
+            after += 1
+        gap = max(ordered[after] - ordered[after - 1], 5e-324)
+        along = (min(max(value, ordered[0]), ordered[-1]) - ordered[after - 1]) / gap
+        between = smooth[after - 1] + along * (smooth[after] - smooth[after - 1])
+        surprisal[rows[i]] = max(between, np.log(gap) + least)
+        scores[rows[i]] = table[after - 1] + along * (table[after] - table[after - 1])
+
+
+@kernel
+def _fit_tail(
+    ordered: Floats, local: Floats, table: Floats, sign: int
+) -> tuple[float, float, float, float]:
+    """Where the upper tail of `sign * ordered` starts, the normal score and d value / d score
+    there, and its shape.
 
     The log of that slope is taken to be constant (a normal tail), or to rise in proportion to the
     score (a lognormal one). The tail is the longest that agrees with one of these, so at a sharp
     edge it has only the last few values.
     """
-    scores = table[::-1]
-    log_slopes, size = local[::-1] - normal_surprise(scores**2, 1), len(ordered) // 2
-    if size > _FEWEST_IN_TAIL:  # a wild value or two say nothing of the tail's shape
-        log_slopes[:2] = log_slopes[:2].clip(max=log_slopes[2:_FEWEST_IN_TAIL].max())
+    size, scores = len(ordered) // 2, table[::-1]
+    log_slopes, highest = np.empty(size), -np.inf
+    for i in range(size):
+        log_slopes[i] = local[-1 - i if sign > 0 else i] - normal_surprise(scores[i] ** 2, 1)
+        highest = max(highest, log_slopes[i]) if 2 <= i < _FEWEST_IN_TAIL else highest
+    for i in range(2 if size > _FEWEST_IN_TAIL else 0):  # wild values say nothing of the shape
+        log_slopes[i] = min(log_slopes[i], highest)
     while True:
         level, centre = log_slopes[:size].mean(), scores[:size].mean()
-        x, y = scores[:size] - centre, log_slopes[:size] - level
-        trend, spread = (x * y).sum(), max((x * x).sum(), 1e-9)
+        trend = spread = drift = misfit = 0.0
+        for i in range(size):
+            trend += (scores[i] - centre) * (log_slopes[i] - level)
+            spread += (scores[i] - centre) ** 2
+        spread = max(spread, 1e-9)
         shape = trend / spread if trend > _DEVIATIONS * spread**0.5 else 0.0
-        misfit = np.abs((y - shape * x).cumsum()) / np.sqrt(np.arange(size) + _FEWEST_IN_TAIL)
-        if size < 2 * _FEWEST_IN_TAIL or misfit.max() < _DEVIATIONS:
+        for i in range(size):
+            drift += log_slopes[i] - level - shape * (scores[i] - centre)
+            misfit = max(misfit, drift**2 / (i + _FEWEST_IN_TAIL))
+        if size < 2 * _FEWEST_IN_TAIL or misfit < _DEVIATIONS**2:
             first = size // 4
-            slope = np.exp(level + shape * x[first])
-            return ordered[-1 - first], scores[first], slope, shape
+            slope = np.exp(level + shape * (scores[first] - centre))
+            return sign * ordered[-1 - first if sign > 0 else first], scores[first], slope, shape
         size //= 2
