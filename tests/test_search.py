@@ -9,7 +9,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import cKDTree
 
 from fastknn import count_within, nearest_neighbors, neighbor_distances
-from fastknn.search.index import OPEN, choose_metric, grid_for, in_row_order, ranked_distances
+from fastknn.rows.diagnosis import count_repeats, looks_tied
+from fastknn.search.index import (
+    OPEN,
+    choose_metric,
+    grid_for,
+    in_row_order,
+    max_norm,
+    ranked_distances,
+)
 from fastknn.search.sorting import sort_with_order
 from tests import naive
 
@@ -180,6 +188,22 @@ def test_the_estimators_own_index_equals_brute_force(x, k, p, theiler, width):
     found = in_row_order(grid, ranked_distances(grid, k, metric, len(wanted)))
     expected = naive.nearest(x, k, p=p, theiler=theiler)[:, wanted]
     assert_allclose(found, expected, rtol=tolerance(x, p))
+
+
+@pytest.mark.parametrize("shape", ["binary", "clusters"])
+def test_the_sieve_gives_up_where_its_slabs_let_every_pair_pass(shape, monkeypatch):
+    monkeypatch.setattr("fastknn.search.engines._try_walks", lambda *_: np.inf)
+    x = draw(shape, 0, 2000, 14)
+    assert_array_equal(neighbor_distances(x), cKDTree(x).query(x, [5], p=np.inf)[0][:, 0])
+
+
+@pytest.mark.parametrize(("n", "d"), [(40, 2), (3000, 3), (1000, 64), (3000, 40), (4050, 128)])
+def test_ties_show_in_any_column_of_an_index(rng, n, d):
+    x = rng.normal(size=(n, d))
+    assert not looks_tied(grid_for(x, max_norm(), 4))
+    for column in 0, d // 2, d - 1:
+        tied = np.where(np.arange(d) == column, x.round(), x)
+        assert count_repeats(grid_for(tied, max_norm(), 4).points[:n]) > n / 3
 
 
 def test_all_other_rows_can_be_neighbors(rng):

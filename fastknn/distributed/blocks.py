@@ -119,6 +119,14 @@ def trim(sample: Sample, box: Floats, period: Floats) -> Sample:
     return sample._replace(blocks=blocks, sizes=np.array(fetch(each(len, blocks))))
 
 
+def part_by_values(d: int, count: int, block: Floats) -> Integers:
+    """For each row, one of `count` parts: by a hash of d values, so that copies of a row meet."""
+    hashes = np.zeros(len(block), np.uint64)
+    for bits in (block[:, :d] + 0.0).view(np.uint64).T:  # −0.0 becomes 0.0
+        hashes = (hashes ^ bits ^ bits >> 32) * np.uint64(0x9E37_79B9_7F4A_7C15)
+    return (hashes >> 32) % count
+
+
 def _inside(block: Floats, box: Floats, period: Floats) -> Floats:
     return block[arrays.rows_inside(block, box, period)]
 

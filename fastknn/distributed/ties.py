@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fastknn.distributed.blocks import Sample, survey_sample, wrapped
+from fastknn.distributed.blocks import Sample, part_by_values, survey_sample, wrapped
 from fastknn.distributed.tallies import tally_columns
 from fastknn.distributed.tasks import each, fetch, keep, later, shuffle
 from fastknn.inputs.faults import POINT_MASS, TIED, Fault, raise_fault
@@ -23,7 +23,6 @@ from fastknn.rows.rounding import (
 )
 from fastknn.rows.tallies import Tally, tally
 
-_PRIME = 2**31 - 1
 _ENOUGH_ROWS = 1000
 _WEIGHT, _COUNT, _FIRST = -3, -2, -1  # the last columns, while copies are merged
 
@@ -73,7 +72,9 @@ def _merge_copies(sample: Sample, weighted: bool, finest: int, table: Table) -> 
         later(_add_up_copies, later(_counted, block, first=first, weighted=weighted))
         for block, first in zip(sample.blocks, sample.firsts, strict=True)
     ]
-    merged = keep(each(_add_up_copies, shuffle(counted, partial(_hash_rows, parts), parts)))
+    merged = keep(
+        each(_add_up_copies, shuffle(counted, partial(part_by_values, _WEIGHT, parts), parts))
+    )
     rows = sum(fetch(each(len, merged)))
     # The verdict comes from a slab around the median, which one worker can hold.
     half = min(0.5, max(0.5 / parts, _ENOUGH_ROWS / rows))
@@ -101,13 +102,6 @@ def _add_up_copies(rows: Floats) -> Floats:
     for column in _WEIGHT, _COUNT:
         merged[:, column] = np.bincount(groups, rows[:, column])
     return merged
-
-
-def _hash_rows(parts: int, rows: Floats) -> Integers:
-    codes = np.zeros(len(rows), np.int64)
-    for j, column in enumerate(rows[:, :_WEIGHT].T):
-        codes += (column + 0.0).view(np.int64) % _PRIME * (2 * j + 1)
-    return codes % _PRIME % parts
 
 
 def _between(rows: Floats, column: int, low: float, high: float) -> Floats:

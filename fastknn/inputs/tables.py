@@ -91,7 +91,7 @@ def as_floats(array: NDArray[Any], description: str, in_place: bool = False) -> 
     as_it_is = usable and array.dtype == np.float64 and array.flags.writeable
     if array.size >= _TOO_LARGE_TO_COPY and array.ndim <= 2:
         as_it_is |= usable and in_place and array.dtype in (np.float32, np.float64)
-        check_capacity(description, len(array), array.size // len(array), 1.3 if as_it_is else 2.3)
+        check_capacity(description, len(array), array.size // len(array), 1.8 if as_it_is else 2.8)
     return array if as_it_is else np.array(array, np.float64, order="C")
 
 

@@ -11,6 +11,7 @@ from fastknn.jit.internals import check_bounds, get_or_insert_function, pack_arr
 
 LANES = 8
 I32, I64 = ir.IntType(32), ir.IntType(64)
+INT32S = ir.VectorType(I32, LANES)
 SHORTS = 4 * LANES  # the int16 lanes that take the same room
 _ELEMENT = {
     types.float64: ir.DoubleType(),

@@ -7,8 +7,9 @@ matrices this small, a call to LAPACK costs more than its arithmetic.
 import numpy as np
 
 from fastknn.jit.compiling import Floats, kernel, summing
+from fastknn.jit.memory import load, load_rows, store
 from fastknn.jit.scalars import bits_to_float, unsigned
-from fastknn.jit.vectors import LANES, full_tile, full_vector, load, load_rows, store
+from fastknn.jit.vectors import LANES, full_tile, full_vector
 
 _BLOCK = 1024  # values of each column at a time, to stay in cache
 _MOST_ITERATIONS = 60  # enough for variances that differ by 1e14

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastknn.jit.compiling import Floats, kernel
-from fastknn.jit.vectors import LANES, full_vector, load, store, where
+from fastknn.jit.memory import load, store
+from fastknn.jit.vectors import LANES, full_vector, where
 
 
 @kernel

@@ -11,8 +11,10 @@ import numpy as np
 from fastknn.inputs.faults import CONSTANT, POINT_MASS, Fault, no_fault
 from fastknn.inputs.options import CLIPPED, Options, measures_dependence
 from fastknn.jit.compiling import Floats, Integers, kernel, portable
-from fastknn.jit.scalars import bit_count, unsigned
-from fastknn.jit.vectors import HALF, LANES, bits, full_half, load_half, where
+from fastknn.jit.memory import load_half
+from fastknn.jit.reductions import bits
+from fastknn.jit.scalars import bit_count, scramble, unsigned
+from fastknn.jit.vectors import HALF, LANES, full_half, where
 from fastknn.numerics.arrays import take_rows, wrap
 from fastknn.rows.copies import Flags, find_copies
 from fastknn.rows.rounding import column_stream, point_mass, random_stream, spread_rows, tied_cells
@@ -20,7 +22,7 @@ from fastknn.rows.tallies import Tally, tally
 from fastknn.search.grid import Grid
 
 _HARMLESS_SHARE = 1 / 500  # of neighbouring points that may share a coordinate
-_RECENT = 12  # points; within a twig of the index, their order says nothing
+_RECENT = 12  # points that each is compared with, as an index leaves nearby ones unsorted
 _MOST_WATCHED, _RUN = 8192, HALF * LANES  # numbers: in all, and at a time
 
 
@@ -75,10 +77,11 @@ def repeats_matter(repeats: int, n: int) -> bool:
 
 @kernel
 def count_repeats(points: Floats) -> int:
-    """How often a coordinate equals that of a point shortly before. Of many, some runs tell."""
+    """How often a coordinate equals that of a point shortly before. Among many, an estimate."""
     values, d, repeats = points.reshape(-1), points.shape[1], 0
     stride, start, stop = 1 + len(values) // _MOST_WATCHED, _RECENT * d, len(values) - _RUN + 1
-    for at in range(start, stop, stride * _RUN):
+    for first in range(start, stop, stride * _RUN):
+        at = min(first + scramble(first) % stride * _RUN, stop - 1)  # even steps could miss columns
         own, same = load_half(values, at), full_half(0)
         for lag in range(1, _RECENT + 1):
             same = where(load_half(values, at - lag * d) == own, -1, same)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Integers, inlined, portable
+from fastknn.jit.memory import load, load_at, load_half, store
+from fastknn.jit.reductions import bits, max_lane, min_lane
 from fastknn.jit.scalars import aligned, bit_count, keep_rolled, lowest_bit, unsigned
 from fastknn.jit.shorts import (
     LONGEST_SHORT,
@@ -20,21 +22,8 @@ from fastknn.jit.shorts import (
     set_short,
     short_at,
 )
-from fastknn.jit.vectors import (
-    HALF,
-    LANES,
-    Lanes,
-    bits,
-    load,
-    load_at,
-    load_half,
-    max_lane,
-    maximum,
-    min_lane,
-    store,
-    where,
-)
-from fastknn.search.frames import CODES, Frame
+from fastknn.jit.vectors import HALF, LANES, Lanes, maximum, where
+from fastknn.search.frames import BOTH_HALVES, CODES, Frame
 from fastknn.search.grid import TWIG
 from fastknn.search.ladders import sift_down
 
@@ -137,5 +126,5 @@ def sift(found: Candidates, sifted: int, frame: Frame) -> int:
 @inlined
 def blurred(found: Candidates, frame: Frame) -> int:
     """A bit for each lane whose reach is mostly margin."""
-    reach = load_at(found.reach, 0, (0, LANES))
+    reach = load_at(found.reach, 0, BOTH_HALVES)
     return bits(~(reach < 0) & (reach < 3 * frame.margin))

@@ -5,24 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined
+from fastknn.jit.memory import load, load_each, store
 from fastknn.jit.parallel import parallel
+from fastknn.jit.reductions import bits, sum_lanes, sum_rows
 from fastknn.jit.scalars import aligned, just_above, unsigned
-from fastknn.jit.vectors import (
-    HALF,
-    LANES,
-    Lanes,
-    bits,
-    full_tile,
-    full_vector,
-    load,
-    load_each,
-    maximum,
-    minimum,
-    store,
-    sum_lanes,
-    sum_rows,
-    where,
-)
+from fastknn.jit.vectors import HALF, LANES, Lanes, full_tile, full_vector, maximum, minimum, where
 from fastknn.search.grid import BEGIN, CHILD, END, Grid, points_of, root_of, with_dimension
 from fastknn.search.metric import (
     OTHER_SAMPLE,

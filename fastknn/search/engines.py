@@ -12,11 +12,12 @@ from fastknn.search.jobs import ENDLESS, Job
 from fastknn.search.lanes import search_lanes
 from fastknn.search.metric import LARGEST, OTHER_SAMPLE, SQUARES, Metric
 from fastknn.search.products import search_by_products
-from fastknn.search.quantized import TOO_FINE, answer_twig, new_room
-from fastknn.search.sieve import sieve_blocks
+from fastknn.search.quantized import UNRESOLVED, answer_twig, new_room
+from fastknn.search.sieve import answer_block, new_sieve
 from fastknn.search.single import answer_range, search_singly
 
 _WALKS_UP_TO = 5  # dimensions, in which walking the tree is always quickest
+_SEEDS_ONLY = -1  # as the most visits
 _MOST_TRIALS = 8
 _SINGLE_TRIALS = 4
 _LONGEST_LIST = 128  # beyond, inserting one value at a time costs more than merging them in bulk
@@ -38,26 +39,16 @@ def walk_twigs(
     start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits: int
 ) -> None:
     """Answer a range of twigs. A walk that needs more visits gives only bounds on the k-th."""
-    start, stop = queries.cells + start, queries.cells + stop
+    cells = queries.links[CHILD, queries.cells :]
     if not is_quantized(metric, grid.points.shape[1], job.k):
-        _walk_in_lanes(
-            queries.links[CHILD, start],
-            queries.links[CHILD, stop],
-            grid,
-            queries,
-            metric,
-            job,
-            most_visits,
-        )
+        _walk_in_lanes(cells[start], cells[stop], grid, queries, metric, job, most_visits)
         return
     room = new_room(grid.points.shape[1], job)
     for twig in range(start, stop):
-        first, end = queries.links[CHILD, twig], queries.links[CHILD, twig + 1]
-        visits = job.work[first] = answer_twig(grid, queries, twig, metric, job, most_visits, room)
-        if visits < 0:
-            _walk_in_lanes(first, end, grid, queries, metric, job, most_visits)
-        if visits == TOO_FINE and metric.norm == LARGEST:  # the sieve would be no better
-            job.work[first] = 0
+        visits = answer_twig(grid, queries, queries.cells + twig, metric, job, most_visits, room)
+        job.work[cells[twig]] = visits
+        if visits == UNRESOLVED:
+            _walk_in_lanes(cells[twig], cells[twig + 1], grid, queries, metric, job, most_visits)
 
 
 @portable
@@ -71,14 +62,15 @@ def is_quantized(metric: Metric, d: int, k: int) -> bool:
 def _walk_in_lanes(
     first: int, end: int, grid: Grid, queries: Grid, metric: Metric, job: Job, most_visits: int
 ) -> None:
-    """Likewise, for a range of cells."""
-    most = max(most_visits // TWIG * _LANES_PER_VISIT, 3 * (job.k + 2 * metric.theiler))
+    """`walk_twigs` in float64, for a range of cells."""
+    most_work = max(most_visits // TWIG * _LANES_PER_VISIT, 3 * (job.k + 2 * metric.theiler))
     # Outliers, which foil 16 bits, also blow up the window that eight lanes share.
-    may_part = most_visits == ENDLESS and is_quantized(metric, grid.points.shape[1], job.k)
-    most = 1024 + 64 * (job.k + metric.theiler) if may_part else most
-    search_lanes(first, end, grid, queries, metric, job, most)
+    is_fallback = most_visits == ENDLESS and is_quantized(metric, grid.points.shape[1], job.k)
+    if is_fallback:
+        most_work = 1024 + 64 * (job.k + metric.theiler)
+    search_lanes(first, end, grid, queries, metric, job, most_work)
     for cell in range(first, end):
-        if may_part and job.work[cell] > most:
+        if is_fallback and job.work[cell] > most_work:
             _walk_singly(*points_of(queries, cell), grid, queries.points, metric, job)
     job.work[first] = job.work[first] * TWIG // _LANES_PER_VISIT
 
@@ -94,18 +86,32 @@ def _walk_singly(
 def _search_by_trial(grid: Grid, queries: Grid, metric: Metric, job: Job) -> None:
     # The visits of a twig's queries that take as long as the other engine for this norm.
     if metric.norm == LARGEST:
-        even = TWIG * (4 + 2.5 * job.k + max(job.k - _LONGEST_LIST, 0) * job.k / 72)
+        break_even = TWIG * (4 + 2.5 * job.k + max(job.k - _LONGEST_LIST, 0) * job.k / 72)
     else:
-        even = grid.size * (0.8 if metric.theiler == OTHER_SAMPLE else 0.4) + 4 * TWIG * job.k
+        break_even = grid.size * (0.8 if metric.theiler == OTHER_SAMPLE else 0.4) + 4 * TWIG * job.k
     twigs = twigs_of(queries)
-    if _try_walks(grid, queries, metric, job, int(1.5 * even)) <= even:
+    if _try_walks(grid, queries, metric, job, int(1.5 * break_even)) <= break_even:
         walk_twigs(0, twigs, grid, queries, metric, job, ENDLESS)
     elif metric.norm == SQUARES:
         search_by_products(grid, queries, metric.theiler, job)
-    else:  # it starts from the bounds that the shortest walks give
-        walk_twigs(0, twigs, grid, queries, metric, job, -1)
+    else:
+        walk_twigs(0, twigs, grid, queries, metric, job, _SEEDS_ONLY)
         blocks = queries.levels[BLOCK_LEVEL + 1] - queries.levels[BLOCK_LEVEL]
-        sieve_blocks(0, blocks, grid, queries, metric.theiler, job)
+        _sieve_blocks(0, blocks, grid, queries, metric, job)
+
+
+@parallel(grain=1)
+def _sieve_blocks(
+    start: int, stop: int, grid: Grid, queries: Grid, metric: Metric, job: Job
+) -> None:
+    """Answer a range of blocks, for whose k-th distances the job holds bounds."""
+    sieve = new_sieve(grid.points.shape[1], job)
+    for block in range(queries.levels[BLOCK_LEVEL] + start, queries.levels[BLOCK_LEVEL] + stop):
+        if not answer_block(grid, queries, block, metric.theiler, job, sieve):
+            first, end = queries.links[CHILD, block], queries.links[CHILD, block + 1]
+            walk_twigs(
+                first - queries.cells, end - queries.cells, grid, queries, metric, job, ENDLESS
+            )
 
 
 @portable

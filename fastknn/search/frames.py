@@ -10,25 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastknn.jit.compiling import inlined
+from fastknn.jit.memory import load_half, store
 from fastknn.jit.scalars import keep_rolled, unsigned
 from fastknn.jit.shorts import LONGEST_SHORT, SHORTS, Shorts, add_square, as_shorts, full_shorts
-from fastknn.jit.vectors import (
-    LANES,
-    ROUNDED,
-    Lanes,
-    load_half,
-    maximum,
-    minimum,
-    rounded_product,
-    store,
-    where,
-)
+from fastknn.jit.vectors import LANES, ROUNDED, Lanes, maximum, minimum, rounded_product, where
 from fastknn.search.grid import Grid, column_at, extent, in_units
 from fastknn.search.metric import SQUARES
 
-WIDEST = 128  # axes; with more, the margin of a sum of squares would swallow the room for it
-_MOST_ERROR = 200  # in codes; likewise
+# In codes, a frame's diameter is over 15,000. The room beyond it must hold the errors of rounding.
+_FARTHEST, _EDGE = 1.03, 1.1  # diameters: above any key in the box, and a margin below any padding
+_MOST_ERROR, _HEADROOM = 200, 256  # codes
+WIDEST = 128  # axes, for a sum of squares
+_SMALLEST, _LARGEST = 1e-25, 1e25  # of a frame, for its scale to be a float32
 CODES = 2 * LANES  # the items that hold a twig's codes on one axis
+BOTH_HALVES = 0, LANES  # the two vectors in them
 
 
 class Frame(NamedTuple):
@@ -52,16 +47,17 @@ def fit_frame(
         widest, squares = max(widest, high - low), squares + (high - low) ** 2
         centre[unsigned(axis)], largest = 0.5 * (low + high), max(largest, -low, high)
     diameter = np.sqrt(squares) if norm == SQUARES else widest
-    scale = (LONGEST_SHORT - 512) / (widest + 1.1 * diameter)
+    scale = (LONGEST_SHORT - 2 * _HEADROOM) / (widest + _EDGE * diameter)
     # How far a distance can be off: both ends were rounded to float32, and then to integers.
     error = 1.02 + 2.0**-23 * (largest * scale + LONGEST_SHORT)
     error *= np.sqrt(d) if norm == SQUARES else 1.0
-    if not (error < _MOST_ERROR and 1e-25 < largest < 1e25):
+    if not (error < _MOST_ERROR and _SMALLEST < largest < _LARGEST):
         return Frame(centre, 0.0, 0, 0, 0)
-    farthest, margin = int(1.03 * diameter * scale), int(2 * error)
+    farthest, margin = int(_FARTHEST * diameter * scale), int(2 * error)
     if norm == SQUARES:  # each square also loses its fraction
         farthest, margin = farthest**2 >> 16, margin + d + 1
-    return Frame(centre, scale, LONGEST_SHORT - 256 - int(0.5 * widest * scale), farthest, margin)
+    edge = LONGEST_SHORT - _HEADROOM - int(0.5 * widest * scale)
+    return Frame(centre, scale, edge, farthest, margin)
 
 
 @inlined

@@ -1,7 +1,8 @@
 """The adaptive grid: rows in cells of eight, under a tree of tight boxes with eight children each.
 
 Nodes are numbered level by level: the cells first, the root last. A node's children are
-consecutive, and so are its points.
+consecutive, and so are its points. A node just above the cells is a *twig*, and one above the twigs
+a *block*.
 """
 
 from typing import NamedTuple
@@ -11,22 +12,19 @@ from numpy.typing import NDArray
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
 from fastknn.jit.deferring import deferred
+from fastknn.jit.memory import gather, load, store
 from fastknn.jit.parallel import parallel
+from fastknn.jit.reductions import max_lane, min_lane
 from fastknn.jit.scalars import aligned, keep_rolled, unsigned, with_width
 from fastknn.jit.team import ALONE, Team, run_on
 from fastknn.jit.vectors import (
     LANES,
     Lanes,
     full_vector,
-    gather,
     lane_numbers,
-    load,
-    max_lane,
     maximum,
-    min_lane,
     minimum,
     narrowed,
-    store,
     where,
 )
 from fastknn.search.halving import CELL as CELL
@@ -37,7 +35,7 @@ from fastknn.search.worklist import MOST_LEVELS
 LOW, HIGH = 0, 1
 BEGIN, END, CHILD, PARENT = range(4)
 BLOCK_LEVEL = 2  # every grid has it: nodes of up to 512 points
-TWIG = 8 * CELL  # the most points under a node just above the cells
+TWIG = 8 * CELL  # the most points in a twig
 MOST_ROWS = 2**31 - 1 - CELL
 
 

@@ -9,22 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.memory import bytes_below, gather_listed, load, store
 from fastknn.jit.parallel import parallel
+from fastknn.jit.reductions import bits, max_lane
 from fastknn.jit.scalars import bit_count, choose, keep_rolled, lowest_bit, ordered_bits, unsigned
-from fastknn.jit.vectors import (
-    LANES,
-    bits,
-    bytes_below,
-    full_vector,
-    gather_listed,
-    lane_numbers,
-    load,
-    max_lane,
-    maximum,
-    minimum,
-    store,
-    where,
-)
+from fastknn.jit.vectors import LANES, full_vector, lane_numbers, maximum, minimum, where
 from fastknn.search.worklist import MOST_LEVELS, append_picked
 
 CELL = LANES

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
+from fastknn.jit.memory import load, store
 from fastknn.jit.scalars import aligned, keep_rolled, unsigned
-from fastknn.jit.vectors import LANES, full_vector, load, maximum, minimum, shifted, store, where
+from fastknn.jit.vectors import LANES, full_vector, maximum, minimum, shifted, where
 
 ENDLESS = 2**62  # as a limit on a walk's work
 
@@ -18,7 +19,7 @@ class Job(NamedTuple):
     distances: Floats  # (m, width): to the nearest width − 1, and then to the k-th
     indices: Integers  # (m, k), or (m, 0) if not wanted
     homes: Integers  # for each cell of queries from another sample, one of the grid's near it
-    work: Integers  # for each of their cells, how long the walk was that began with it
+    work: Integers  # for each of their cells, the work of its walk; for a twig's first, visits
 
 
 class Shortlists(NamedTuple):

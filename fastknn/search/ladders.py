@@ -6,9 +6,11 @@ travel with the values, unless that array is empty.
 """
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel
+from fastknn.jit.memory import load, store
 from fastknn.jit.networks import sift
+from fastknn.jit.reductions import min_rows
 from fastknn.jit.shorts import Shorts
-from fastknn.jit.vectors import LANES, Lanes, load, maximum, min_rows, minimum, store, where
+from fastknn.jit.vectors import LANES, Lanes, maximum, minimum, where
 
 LONG_LADDER = 24
 

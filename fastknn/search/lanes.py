@@ -9,34 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel, portable
+from fastknn.jit.memory import gather, load, load_each, load_half, load_listed, store
+from fastknn.jit.reductions import any_rows, bits, max_lane
 from fastknn.jit.scalars import aligned, lowest_bit, unsigned
 from fastknn.jit.vectors import (
     HALF,
     LANES,
     Lanes,
-    any_rows,
-    bits,
     full_half,
     full_vector,
-    gather,
     lane_numbers,
-    load,
-    load_each,
-    load_half,
-    load_listed,
-    max_lane,
     maximum,
-    store,
     where,
 )
-from fastknn.search.grid import (
-    CHILD,
-    PARENT,
-    Grid,
-    children_mask,
-    points_of,
-    root_of,
-)
+from fastknn.search.grid import CHILD, PARENT, Grid, children_mask, points_of, root_of
 from fastknn.search.jobs import Job
 from fastknn.search.ladders import LONG_LADDER, merge_pool, pool_size, sift_down, sift_with_labels
 from fastknn.search.metric import (

@@ -3,9 +3,10 @@
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined
+from fastknn.jit.memory import load, store
 from fastknn.jit.parallel import parallel
 from fastknn.jit.scalars import choose, just_above, unsigned
-from fastknn.jit.vectors import LANES, full_vector, load, maximum, minimum, store
+from fastknn.jit.vectors import LANES, full_vector, maximum, minimum
 
 _AT_ONCE = 64
 

@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, inlined
+from fastknn.jit.memory import load, load_at, load_each
+from fastknn.jit.reductions import add_lanes
 from fastknn.jit.scalars import keep_rolled, unsigned, with_width
 from fastknn.jit.vectors import (
     HALF,
     LANES,
     Lanes,
-    add_lanes,
     full_vector,
     lane_numbers,
-    load,
-    load_at,
-    load_each,
     maximum,
     minimum,
     where,

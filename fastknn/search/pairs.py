@@ -4,19 +4,10 @@ A pair is one number, with the place of its point above the nine bits of its que
 """
 
 from fastknn.jit.compiling import Floats, Integers, inlined
+from fastknn.jit.memory import load_at, store
+from fastknn.jit.reductions import max_lanes
 from fastknn.jit.scalars import keep_rolled, unsigned, with_width
-from fastknn.jit.vectors import (
-    HALF,
-    LANES,
-    full_vector,
-    lane_numbers,
-    load_at,
-    max_lanes,
-    maximum,
-    sqrt,
-    store,
-    where,
-)
+from fastknn.jit.vectors import HALF, LANES, full_vector, lane_numbers, maximum, sqrt, where
 from fastknn.search.jobs import Shortlists, insert
 from fastknn.search.metric import SQUARES, squared_distances
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers
 from fastknn.jit.parallel import parallel
+from fastknn.jit.reductions import bits, min_lane
 from fastknn.jit.scalars import lowest_bit
-from fastknn.jit.vectors import bits, full_vector, maximum, min_lane
+from fastknn.jit.vectors import full_vector, maximum
 from fastknn.search.grid import CHILD, Grid, points_of, root_of
 from fastknn.search.metric import steps_to_boxes
 

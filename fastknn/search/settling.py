@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
+from fastknn.jit.memory import load, store
+from fastknn.jit.reductions import bits, min_lane
 from fastknn.jit.scalars import aligned, choose, keep_rolled, lowest_bit, prefetch, unsigned
 from fastknn.jit.shorts import LONGEST_SHORT, SHORTS, Shorts, full_shorts, short_at
-from fastknn.jit.vectors import LANES, Lanes, bits, load, min_lane, store, where
+from fastknn.jit.vectors import LANES, Lanes, where
 from fastknn.search.candidates import SPARE, Candidates, row_at, rung
 from fastknn.search.grid import TWIG, Grid
 from fastknn.search.jobs import Job, Shortlists, clear, new_shortlists, report

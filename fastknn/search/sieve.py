@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
-from fastknn.jit.parallel import parallel
+from fastknn.jit.memory import load, load_at, load_rows, store
+from fastknn.jit.reductions import bits, row_of
 from fastknn.jit.scalars import (
     aligned,
     bit_count,
@@ -21,17 +22,11 @@ from fastknn.jit.scalars import (
 from fastknn.jit.vectors import (
     HALF,
     LANES,
-    bits,
     full_half,
     full_tile,
     full_vector,
-    load,
-    load_at,
-    load_rows,
     maximum,
     narrowed,
-    row_of,
-    store,
     where,
 )
 from fastknn.search.grid import (
@@ -67,7 +62,8 @@ _PAIRS = 512  # that are measured at once
 _DRAWS = 3  # pairs that are taken from a word at once
 
 
-class _Room(NamedTuple):
+class Sieve(NamedTuple):
+    slabs: Slabs
     columns: Floats  # (d, COLUMN): the queries
     reach: Floats  # each one's k-th distance so far
     lists: Shortlists
@@ -81,18 +77,11 @@ class _Room(NamedTuple):
     distances: Floats
 
 
-@parallel(grain=1)
-def sieve_blocks(start: int, stop: int, grid: Grid, queries: Grid, theiler: int, job: Job) -> None:
-    """Answer a range of blocks in the maximum norm, given bounds in `job.distances[:, -1]`."""
-    room, slabs = _new_room(grid.points.shape[1], job), new_slabs(grid.points.shape[1])
-    for block in range(queries.levels[BLOCK_LEVEL] + start, queries.levels[BLOCK_LEVEL] + stop):
-        _answer_block(grid, queries, block, theiler, job, slabs, room)
-
-
 @portable
-def _new_room(d: int, job: Job) -> _Room:
+def new_sieve(d: int, job: Job) -> Sieve:
     pairs = _PAIRS + TWIG * BLOCK + 2 * LANES
-    return _Room(
+    return Sieve(
+        new_slabs(d),
         aligned(d * COLUMN, np.float64),
         aligned(BLOCK, np.float64),
         new_shortlists(BLOCK, job.k, job),
@@ -108,43 +97,47 @@ def _new_room(d: int, job: Job) -> _Room:
 
 
 @inlined
-def _answer_block(
-    grid: Grid, queries: Grid, home: int, theiler: int, job: Job, slabs: Slabs, room: _Room
-) -> None:
-    """Visit the home block, then what is still in reach under each of its ancestors."""
-    first, end = points_of(queries, home)
+def answer_block(grid: Grid, queries: Grid, home: int, theiler: int, job: Job, room: Sieve) -> bool:
+    """Visit the home block, then what is still in reach under each of its ancestors.
+
+    It starts from bounds in `job.distances[:, -1]`. It gives up, and says so, if the slabs let far
+    too many pairs pass: among ties, or in a cluster that is tighter than they are.
+    """
+    (first, end), slabs, d = points_of(queries, home), room.slabs, grid.points.shape[1]
     _take_queries(queries, first, end, job, room)
     if theiler == OTHER_SAMPLE:
         cell = job.homes[queries.links[CHILD, queries.links[CHILD, home]]]
         home = grid.links[PARENT, grid.links[PARENT, cell]]
     room.walk[STACK], top, searched = home, STACK + 1, home
     twig = twigs = pairs = wasted = 0
-    tolerated = -1
-    while True:
+    next_cut, most_wasted = -1, (end - first) * (64 + 16 * job.k + 4 * d)
+    while wasted <= most_wasted:
         # The cubes shrink. New slabs are worth their cost once the old have let enough pairs pass.
-        if wasted > tolerated:
+        if wasted > next_cut:
             cut_slabs(slabs, grid, room.columns, room.reach)
-            wasted, tolerated = 0, max(BLOCK * grid.points.shape[1] // 2, 5 * tolerated // 4)
+            next_cut = 5 * wasted // 4 + BLOCK * d // 2
         has_walked = twig == twigs and top == STACK and searched == root_of(grid)
         if pairs >= _PAIRS or has_walked and pairs:
             wasted += pairs - _offer(grid, queries, first, pairs, theiler, job.k, room)
             pairs = 0
         elif twig < twigs:
             node, twig = room.walk[unsigned(twig)], twig + 1
+            most_wasted += end - first  # since a walk would have had to visit it
             points = _points_in_hull(grid, node, slabs.hull, room)
             if points:
                 pending = _sieve(grid, node, points, slabs, room)
                 pairs = _draw_pairs(pending, points_of(grid, node)[0], pairs, room)
         elif has_walked:
-            break
+            for q in range(end - first):
+                report(room.lists, q, job, first + q)
+            return True
         else:
             twig, (twigs, top, searched) = 0, _open(grid, top, searched, slabs, room)
-    for q in range(end - first):
-        report(room.lists, q, job, first + q)
+    return False
 
 
 @inlined
-def _take_queries(queries: Grid, first: int, end: int, job: Job, room: _Room) -> None:
+def _take_queries(queries: Grid, first: int, end: int, job: Job, room: Sieve) -> None:
     """Fill each list with a value just above its bound, so the neighbours are all found anew."""
     for q in range(BLOCK):
         i = unsigned(first + q % (end - first) if first + q >= end else first + q)
@@ -156,7 +149,7 @@ def _take_queries(queries: Grid, first: int, end: int, job: Job, room: _Room) ->
 
 
 @inlined
-def _open(grid: Grid, top: int, searched: int, slabs: Slabs, room: _Room) -> tuple[int, int, int]:
+def _open(grid: Grid, top: int, searched: int, slabs: Slabs, room: Sieve) -> tuple[int, int, int]:
     """Open some nodes from the stack, or else the parent of the one that has been `searched`.
 
     Returns how many twigs they listed, the new top of the stack, and the node under way.
@@ -210,7 +203,7 @@ def _children_in_reach(grid: Grid, node: int, slabs: Slabs, codes: Integers) -> 
 
 
 @inlined
-def _points_in_hull(grid: Grid, twig: int, hull: Floats, room: _Room) -> int:
+def _points_in_hull(grid: Grid, twig: int, hull: Floats, room: Sieve) -> int:
     """List those of a twig, and return how many."""
     parent, (begin, end) = grid.links[PARENT, twig], points_of(grid, twig)
     at, lane = unsigned(parent - grid.cells), unsigned(twig - grid.links[CHILD, parent])
@@ -232,7 +225,7 @@ def _points_in_hull(grid: Grid, twig: int, hull: Floats, room: _Room) -> int:
 
 
 @inlined
-def _sieve(grid: Grid, twig: int, count: int, slabs: Slabs, room: _Room) -> int:
+def _sieve(grid: Grid, twig: int, count: int, slabs: Slabs, room: Sieve) -> int:
     """Find the cubes that may hold a twig's listed points, and list the words that have any."""
     d, codes, pending = grid.points.shape[1], room.codes, 0
     for axis in range(d):
@@ -255,7 +248,7 @@ def _sieve(grid: Grid, twig: int, count: int, slabs: Slabs, room: _Room) -> int:
 
 
 @inlined
-def _draw_pairs(pending: int, begin: int, pairs: int, room: _Room) -> int:
+def _draw_pairs(pending: int, begin: int, pairs: int, room: Sieve) -> int:
     """List a pair for each bit of the pending words: a few at a time, whether needed or not."""
     for item in range(unsigned(pending)):
         keep_rolled()
@@ -276,7 +269,7 @@ def _draw_pairs(pending: int, begin: int, pairs: int, room: _Room) -> int:
 
 @inlined
 def _offer(
-    grid: Grid, queries: Grid, first: int, pairs: int, theiler: int, k: int, room: _Room
+    grid: Grid, queries: Grid, first: int, pairs: int, theiler: int, k: int, room: Sieve
 ) -> int:
     """Measure the pairs, and return how many were nearer than their query's k-th so far."""
     measure_pairs(queries.points[first:], grid.points, room.pairs, pairs, LARGEST, room.distances)

@@ -8,21 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastknn.jit.compiling import Floats, inlined, kernel
+from fastknn.jit.memory import gather, load, store
 from fastknn.jit.parallel import parallel
+from fastknn.jit.reductions import bits, min_lane
 from fastknn.jit.scalars import keep_rolled, lowest_bit, prefetch, unsigned
-from fastknn.jit.vectors import (
-    LANES,
-    Lanes,
-    bits,
-    full_vector,
-    gather,
-    lane_numbers,
-    load,
-    maximum,
-    min_lane,
-    store,
-    where,
-)
+from fastknn.jit.vectors import LANES, Lanes, full_vector, lane_numbers, maximum, where
 from fastknn.search.grid import CHILD, PARENT, Grid, points_of, root_of
 from fastknn.search.jobs import ENDLESS, Job, Shortlists, clear, insert, new_shortlists, report
 from fastknn.search.metric import (

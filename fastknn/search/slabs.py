@@ -11,22 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastknn.jit.compiling import Floats, Integers, inlined, portable
+from fastknn.jit.memory import load, store
+from fastknn.jit.reductions import bits, max_lane, min_lane
 from fastknn.jit.scalars import aligned, keep_rolled, unsigned
 from fastknn.jit.vectors import (
     LANES,
     ROUNDED,
     Lanes,
-    bits,
     full_vector,
-    load,
-    max_lane,
     maximum,
-    min_lane,
     minimum,
     rounded_product,
-    store,
 )
-from fastknn.search.grid import HIGH, LOW, TWIG, Grid, as_column, in_units
+from fastknn.search.grid import HIGH, LOW, TWIG, Grid, as_column, extent, in_units, root_of
 
 BLOCK = 512
 COLUMN = BLOCK + LANES  # a power of two would crowd one set of the cache
@@ -74,7 +71,7 @@ def cut_slabs(slabs: Slabs, grid: Grid, columns: Floats, reach: Floats) -> None:
 
 @inlined
 def _choose_range(slabs: Slabs, grid: Grid, axis: int, column: Floats, reach: Floats) -> None:
-    """The slabs span the hull, unless that is far wider than most cubes need."""
+    """The slabs span the points in the hull, unless that is far wider than most cubes need."""
     lows = few_lows = full_vector(np.inf)
     highs = few_highs = full_vector(-np.inf)
     for q in range(0, BLOCK, LANES):
@@ -86,7 +83,9 @@ def _choose_range(slabs: Slabs, grid: Grid, axis: int, column: Floats, reach: Fl
             few_highs = maximum(few_highs, values + radii)
     slabs.hull[LOW, axis], slabs.hull[HIGH, axis] = min_lane(lows), max_lane(highs)
     low, high = max_lane(few_lows), min_lane(few_highs)  # what each lane's few cubes span
-    low, high = max(min_lane(lows), 2 * low - high), min(max_lane(highs), 2 * high - low)
+    least, most = extent(grid, root_of(grid), axis)
+    least, most = max(least, min_lane(lows)), min(most, max_lane(highs))
+    low, high = max(least, 2 * low - high), min(most, 2 * high - low)
     low, high = in_units(grid, axis, low), in_units(grid, axis, high)
     low, high = min(max(low, -1e30), 1e30), min(max(high, -1e30), 1e30)
     width = max((high - low) / (_SLABS - 1), 1e-30)

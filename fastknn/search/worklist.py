@@ -3,8 +3,9 @@
 import numpy as np
 
 from fastknn.jit.compiling import Integers, inlined
+from fastknn.jit.memory import load, move_picked, store
 from fastknn.jit.scalars import bit_count, choose
-from fastknn.jit.vectors import LANES, load, move_picked, store
+from fastknn.jit.vectors import LANES
 
 MOST_LEVELS = 32  # of a grid
 

@@ -57,7 +57,7 @@ def _interpolate(
     surprisal: Floats,
     scores: Floats,
 ) -> None:
-    """Read `smooth` and `table` at sorted `values`, and write to the `rows` that those came from."""
+    """Read `smooth` and `table` at sorted `values`, and write to their `rows`."""
     n, after = len(ordered), 1
     # No gap is likely to hold more than log(n) / n of the probability, though it be a wide void.
     least = np.log(n / np.log(n))

@@ -10,25 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastknn.jit.compiling import Floats, Integers, inlined, kernel
+from fastknn.jit.memory import load, load_each, load_half, store
 from fastknn.jit.networks import sift
 from fastknn.jit.parallel import parallel
+from fastknn.jit.reductions import bits, min_rows, sum_rows
 from fastknn.jit.scalars import aligned, bits_to_float, float_to_bits, unsigned
-from fastknn.jit.vectors import (
-    HALF,
-    LANES,
-    Lanes,
-    bits,
-    full_vector,
-    load,
-    load_each,
-    load_half,
-    maximum,
-    min_rows,
-    minimum,
-    store,
-    sum_rows,
-    where,
-)
+from fastknn.jit.vectors import HALF, LANES, Lanes, full_vector, maximum, minimum, where
 from fastknn.numerics.special import digamma
 from fastknn.search.index import build_index, counts_within, max_norm
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from fastknn.jit.compiling import Floats, kernel, summing
+from fastknn.jit.memory import load, store
 from fastknn.jit.scalars import aligned, unsigned
-from fastknn.jit.vectors import LANES, full_vector, lane_numbers, load, store, where
+from fastknn.jit.vectors import LANES, full_vector, lane_numbers, where
 
 _DEVIATIONS = 3.5  # by which a curve must beat what noise alone would give
 _RIDGE = 1e-9
