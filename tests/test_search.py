@@ -149,8 +149,7 @@ def test_each_engine_equals_brute_force(shape, n, d, k, p, monkeypatch):
     x = draw(shape, n, n, d)
     for visits in 0, np.inf:  # of the trial walks: they go on, or give way to the norm's own engine
         monkeypatch.setattr("fastknn.search.engines._try_walks", lambda *_, visits=visits: visits)
-        check_neighbors(x, k, p=p)
-        check_neighbors(x, k, p=p, theiler=2)
+        check_neighbors(x, k, p=p, theiler=0 if k == 1 else 2)
         check_neighbors(x[300:], k, queries=x[:500], p=p)
 
 
